@@ -1,0 +1,1 @@
+"""A user's table as a matrix, and the schema that repeats the conversion."""

@@ -1,0 +1,1 @@
+"""From a forest's weights to answers."""

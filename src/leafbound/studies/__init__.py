@@ -1,0 +1,1 @@
+"""Rate studies, learning curves and test problems."""

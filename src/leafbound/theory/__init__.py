@@ -1,0 +1,1 @@
+"""Statements, bounds, rates and critical values."""

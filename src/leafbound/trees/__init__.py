@@ -1,0 +1,1 @@
+"""Honest sampling, partition rules, growing and routing."""

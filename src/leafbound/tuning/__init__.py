@@ -1,0 +1,1 @@
+"""Choosing the scale, and the stages of a boosted fit."""
