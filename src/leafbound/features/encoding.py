@@ -1,0 +1,176 @@
+"""One feature: what is learned from its training column, and how its cells become floats."""
+
+import datetime as dt
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from leafbound.features.columns import Column, Kind, as_numpy_time, kind_of, read_column
+from leafbound.runtime.limits import check_limit
+
+LARGEST_EXACT_INTEGER = 2**53
+_DAY = np.timedelta64(1, "D")
+_MICROSECONDS_PER_DAY = 86_400_000_000
+_PLURALS = {
+    "number": "numbers",
+    "boolean": "booleans",
+    "date": "dates",
+    "duration": "durations",
+    "category": "text",
+}
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column as the forest knows it.
+
+    `levels` are a category's sorted names, then None if training had missing cells. `origin` is subtracted
+    from integers too large for a float to tell apart. `duration` marks a "date" that is a length of time.
+    """
+
+    name: str
+    kind: Literal["number", "boolean", "date", "category"]
+    levels: tuple[str | None, ...] = ()
+    origin: int = 0
+    duration: bool = False
+
+    def encode(self, column: Column) -> np.ndarray:
+        """The column as floats: numbers as they are, dates in days, categories as positions in `levels`."""
+        if self.kind == "category":
+            labels, codes = column.distinct()
+            names = [*map(level_name, labels), None]  # The code -1 picks the last.
+            unseen = len(self.levels)
+            return np.array([self._level_codes.get(name, unseen) for name in names], np.float64)[codes]
+        if self.kind == "date":
+            return _days(_convert(column, "duration" if self.duration else "date"))
+        values = as_numbers(column, self.origin)
+        if self.kind == "boolean" and (wrong := (values != 0) & (values != 1) & ~column.missing).any():
+            column.refuse(wrong, "it held booleans when the model was fitted.")
+        return values
+
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        """Encoded values in the user's terms. A missing or unseen level, or a missing boolean, is None."""
+        missing = np.isnan(codes)
+        if self.kind == "category":
+            positions = np.where(missing, len(self.levels), codes).astype(np.int64)
+            return np.array([*self.levels, None], dtype=object)[positions]
+        if self.kind == "boolean":
+            return np.where(missing, np.array(None), codes > 0.5) if missing.any() else codes > 0.5
+        if self.kind == "date":
+            elapsed = np.round(codes * _MICROSECONDS_PER_DAY).astype("timedelta64[us]")
+            return elapsed if self.duration else np.datetime64(0, "us") + elapsed
+        return codes + float(self.origin)
+
+    @cached_property
+    def _level_codes(self) -> dict[str | None, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
+
+def learn_feature(name: str, column: Column, keep: np.ndarray) -> Feature:
+    """The feature that a training column makes. Levels and origin come from the rows in `keep`."""
+    match column.kind:
+        case "number":
+            return Feature(name, "number", origin=_origin(column, keep))
+        case "boolean":
+            return Feature(name, "boolean")
+        case "date" | "duration":
+            return Feature(name, "date", duration=column.kind == "duration")
+        case "category":
+            return Feature(name, "category", _levels(column, keep))
+    kinds = np.array([kind_of(type(label)) for label in column.labels])[column.values]
+    names, counts = np.unique(kinds[~column.missing & (kinds != "other")], return_counts=True)
+    if len(names) == 0:
+        column.refuse(~column.missing, "use numbers, booleans, dates or text.")
+    usual = names[counts.argmax()]
+    column.refuse(
+        ~column.missing & (kinds != usual),
+        f"other rows hold {_PLURALS[usual]}. Correct the cell or make it None; "
+        "if the column holds categories, convert all of it to text.",
+    )
+
+
+def level_name(label: Any) -> str:
+    """A label as text, the same in every library and dtype: 1, 1.0 and "1" are one level."""
+    if isinstance(label, str):
+        return str.__str__(label)
+    if isinstance(label, bytes):
+        return label.decode(errors="backslashreplace")
+    if isinstance(label, dt.date | np.datetime64):
+        return str(np.datetime_as_string(np.datetime64(as_numpy_time(label)), unit="auto"))  # type: ignore[arg-type]
+    if isinstance(label, float | np.floating | Decimal):
+        return str(int(label)) if float(label).is_integer() else str(float(str(label)))
+    return str(label)
+
+
+def as_numbers(column: Column, origin: int = 0) -> np.ndarray:
+    """A column of numbers less `origin`, with NaN where it is missing. Refuses text and infinity."""
+    column = _convert(column, "number")
+    values = _subtract(column.values, origin) if origin else column.values.astype(np.float64)
+    values[column.missing] = np.nan
+    if (infinite := np.isinf(values)).any():
+        column.refuse(infinite, "infinity is not allowed. Replace it with a finite number.")
+    return values
+
+
+def _levels(column: Column, keep: np.ndarray) -> tuple[str | None, ...]:
+    labels, codes = column.distinct()
+    counts = np.bincount(codes[keep] + 1, minlength=len(labels) + 1)
+    seen = np.flatnonzero(counts[1:])
+    check_limit("levels", len(seen) + bool(counts[0]), f" in c{column.title[1:]}")
+    names = sorted({level_name(labels[position]) for position in seen.tolist()})
+    return (*names, None) if counts[0] else tuple(names)
+
+
+def _origin(column: Column, keep: np.ndarray) -> int:
+    """Zero, unless a float would round the column's integers. Then their median, which a stray 0 cannot move."""
+    if column.values.dtype.kind == "f":
+        return 0
+    values = column.values[keep & ~column.missing]
+    if len(values) == 0 or max(int(values.max()), -int(values.min())) <= LARGEST_EXACT_INTEGER:
+        return 0
+    middle = len(values) // 2
+    return int(np.partition(values, middle)[middle])
+
+
+def _subtract(values: np.ndarray, origin: int) -> np.ndarray:
+    if values.dtype.kind == "f":
+        return values.astype(np.float64) - float(origin) - (origin - int(float(origin)))
+    if values.dtype.itemsize < 8:
+        values = values.astype(np.int64)
+    # In halves of 32 bits, each exact as a float, so that no integer overflows.
+    high = (values // 2**32).astype(np.float64) - origin // 2**32
+    low = (values % 2**32).astype(np.float64) - origin % 2**32
+    return high * 2.0**32 + low
+
+
+def _days(column: Column) -> np.ndarray:
+    """Days since 1970, as whole days plus a fraction, so that every time unit gives the same float."""
+    if column.missing.all():
+        return np.full(len(column.missing), np.nan)
+    times = np.where(column.missing, column.values[column.missing.argmin()], column.values)
+    whole = times.astype(f"{times.dtype.kind}8[D]")
+    return np.where(column.missing, np.nan, whole.astype(np.int64) + (times - whole) / _DAY)
+
+
+def _convert(column: Column, kind: Kind) -> Column:
+    """The column as this kind, or an error at its first cell of another. ISO 8601 text counts as a date."""
+    accepted = ("number", "boolean") if kind == "number" else (kind,)
+    if column.kind in accepted:
+        return column
+    labels, codes = column.distinct()
+    if kind == "date":
+        labels = [_parse_date(label) if isinstance(label, str) else label for label in labels]
+    wrong = np.array([*(kind_of(type(label)) not in accepted for label in labels), False])[codes]
+    if wrong.any():
+        column.refuse(wrong, f"expected {_PLURALS[kind]}. Correct the cell, or convert the column.")
+    return read_column(np.fromiter([*labels, None], object)[codes], column.title)
+
+
+def _parse_date(text: str) -> dt.datetime | str:
+    try:
+        return dt.datetime.fromisoformat(text)
+    except ValueError:
+        return text

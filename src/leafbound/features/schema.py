@@ -1,0 +1,227 @@
+"""The schema: a table's features, learned at fit, which turn any later table into the same matrix."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from leafbound.features.columns import Column, read_column
+from leafbound.features.encoding import Feature, learn_feature
+from leafbound.features.tables import ArrayTable, Table, read_table
+from leafbound.features.vectors import read_columns
+from leafbound.runtime.limits import check_limit
+
+__all__ = ["Feature", "Schema", "learn_schema"]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The features, in the matrix's order. `named` is False for an array, whose names are x0, x1, ..."""
+
+    features: tuple[Feature, ...]
+    named: bool
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._names)
+
+    @property
+    def level_counts(self) -> np.ndarray:
+        """Each feature's number of levels; 0 unless it is a category."""
+        return np.array([len(feature.levels) for feature in self.features], np.int64)
+
+    def index(self, feature: str | int) -> int:
+        """The position of a feature given by name or by position."""
+        if isinstance(feature, str):
+            if feature not in self._names:
+                raise ValueError(f"There is no feature {feature!r}. The features are {_list(self._names)}.")
+            return self._names.index(feature)
+        if isinstance(feature, bool) or not isinstance(feature, int | np.integer):
+            raise TypeError(f"Give a feature by its name or position, not as {feature!r}.")
+        if not 0 <= feature < len(self.features):
+            raise ValueError(
+                f"There is no feature {feature}: positions run from 0 to {len(self.features) - 1}."
+            )
+        return int(feature)
+
+    def encode(self, X: Any) -> np.ndarray:
+        """X as a writable, C-contiguous float64 matrix. An X that is one already may be returned itself."""
+        table = read_table(X)
+        positions = self._locate(table)
+        matrix = self._encode_block(table, positions)
+        if matrix is not None:
+            return matrix
+        places = zip(positions or range(len(self.features)), self._names, strict=True)
+        return self._encode_columns([_column(table, position, name) for position, name in places])
+
+    def encode_values(self, j: int, values: Any) -> np.ndarray:
+        """Values of feature j, given in the user's terms, as they stand in the matrix."""
+        feature = self.features[j]
+        columns = read_columns(values, f"Column {feature.name!r}")
+        if len(columns) != 1:
+            raise ValueError(f"Give the values of {feature.name!r} as a flat list.")
+        return feature.encode(columns[0])
+
+    def decode_values(self, j: int, codes: Any) -> np.ndarray:
+        """The inverse of `encode_values`: level names, datetime64, timedelta64, booleans or floats."""
+        return self.features[j].decode(np.asarray(codes, np.float64))
+
+    def to_json(self) -> dict[str, Any]:
+        features = [asdict(feature) | {"levels": list(feature.levels)} for feature in self.features]
+        return {"named": self.named, "features": features}
+
+    @classmethod
+    def from_json(cls, record: Any) -> "Schema":
+        """The inverse of `to_json`. Refuses whatever that could not have written."""
+        _require(isinstance(record, dict) and set(record) == {"named", "features"}, "its fields are wrong")
+        _require(isinstance(record["named"], bool), "'named' is not true or false")
+        _require(isinstance(record["features"], list) and record["features"], "it lists no features")
+        check_limit("columns", len(record["features"]))
+        schema = cls(tuple(map(_feature_from_json, record["features"])), record["named"])
+        _require(len(set(schema.names)) == len(schema.features), "two features share a name")
+        return schema
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @cached_property
+    def _all_plain_numbers(self) -> bool:
+        return all(feature.kind == "number" and not feature.origin for feature in self.features)
+
+    def _locate(self, table: Table) -> list[int] | None:
+        """Where each feature stands in the table; None if its columns are the features, in order."""
+        if self.named and table.names is not None:
+            return None if table.names == self._names else self._match(table.names)
+        width = len(self.features)
+        if table.shape[1] != width:
+            raise ValueError(
+                f"X has {table.shape[1]} features, but leafbound is expecting {width} features as input."
+            )
+        names = self._names if self.named else table.names
+        # pandas numbers the columns of an unnamed frame, and such names say no more than positions do.
+        if names is not None and names != list(map(str, range(width))):
+            mismatch = (
+                "X does not have valid feature names, but the model was fitted with feature names"
+                if self.named
+                else "X has feature names, but the model was fitted without feature names"
+            )
+            warnings.warn(f"{mismatch}. Its columns are taken by position.", UserWarning, stacklevel=4)
+        return None
+
+    def _match(self, given: list[str]) -> list[int]:
+        names = _number_repeats(given)
+        positions = {name: position for position, name in enumerate(names)}
+        if absent := [name for name in self._names if name not in positions]:
+            raise ValueError(f"X lacks column(s) that the model was fitted with: {_list(absent)}.")
+        wanted = set(self._names)
+        for original, name in zip(given, names, strict=True):
+            if original in wanted and name not in wanted:
+                raise ValueError(
+                    f"X has more columns named {original!r} than at fit. Drop or rename the others."
+                )
+        return [positions[name] for name in self._names]
+
+    def _encode_block(self, table: Table, positions: list[int] | None) -> np.ndarray | None:
+        """The whole matrix in one step, if all is plain numbers. Errors are left to the slower way."""
+        block = table.numbers(positions) if self._all_plain_numbers else None
+        if block is None:
+            return None
+        matrix = np.array(block, np.float64, order="C", copy=None if block.flags.writeable else True)
+        return None if np.isinf(matrix).any() else matrix
+
+    def _encode_columns(self, columns: list[Column]) -> np.ndarray:
+        matrix = np.empty((len(columns[0].missing), len(columns)))
+        for j, (feature, column) in enumerate(zip(self.features, columns, strict=True)):
+            matrix[:, j] = feature.encode(column)
+        return matrix
+
+
+def learn_schema(X: Any, keep: np.ndarray | None = None) -> tuple[Schema, np.ndarray]:
+    """The schema of a training table, and its matrix. Levels come from the rows that `keep` marks."""
+    table = read_table(X)
+    rows, width = table.shape
+    keep = np.ones(rows, bool) if keep is None else np.asarray(keep, bool)
+    if keep.shape != (rows,):
+        raise ValueError(f"X has {rows:,} rows, but the weights have shape {keep.shape}.")
+    names = [f"x{j}" for j in range(width)] if table.names is None else _number_repeats(table.names)
+    if table.names is not None and names != table.names:
+        repeated = _list([name for name, count in Counter(table.names).items() if count > 1])
+        warnings.warn(
+            f"X repeats the name(s) {repeated}: only their order tells those columns apart.", stacklevel=3
+        )
+
+    if isinstance(table, ArrayTable) and table.array.dtype.kind == "f":
+        schema = Schema(tuple(Feature(name, "number") for name in names), named=False)
+        return schema, schema.encode(table.array)
+    columns = [_column(table, position, name) for position, name in enumerate(names)]
+    if isinstance(table, ArrayTable) and table.array.dtype.kind in "US":
+        _refuse_numbers_made_text(columns)
+    features = (learn_feature(name, column, keep) for name, column in zip(names, columns, strict=True))
+    schema = Schema(tuple(features), named=table.names is not None)
+    matrix = schema._encode_block(table, None)
+    return schema, schema._encode_columns(columns) if matrix is None else matrix
+
+
+def _column(table: Table, position: int, name: str) -> Column:
+    return read_column(table.cells(position), f"Column {name!r}")
+
+
+def _refuse_numbers_made_text(columns: list[Column]) -> None:
+    """NumPy turns numbers into text when they share an array with text. They would pass for categories."""
+    for column in columns:
+        try:
+            np.array(column.labels).astype(np.float64)
+        except ValueError:
+            continue
+        column.refuse(
+            ~column.missing, "these are numbers in an array of text. Use a dataframe or dtype=object."
+        )
+
+
+def _number_repeats(names: list[str]) -> list[str]:
+    """Make names unique as pandas does when it reads a file: a, a.1, a.2."""
+    taken = set(names)
+    repeats: Counter[str] = Counter()
+    unique = []
+    for name in names:
+        numbered = name
+        while repeats[name] and numbered in taken:
+            numbered = f"{name}.{repeats[name]}"
+            repeats[name] += 1
+        repeats[name] = max(repeats[name], 1)
+        taken.add(numbered)
+        unique.append(numbered)
+    return unique
+
+
+def _list(names: Sequence[str], most: int = 10) -> str:
+    shown = ", ".join(map(repr, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def _require(condition: object, fault: str) -> None:
+    if not condition:
+        raise ValueError(f"The saved schema is damaged: {fault}.")
+
+
+def _feature_from_json(record: Any) -> Feature:
+    keys = [field.name for field in fields(Feature)]
+    _require(isinstance(record, dict) and set(record) == set(keys), "a feature's fields are wrong")
+    name, kind, levels, origin, duration = (record[key] for key in keys)
+    _require(isinstance(name, str), "a feature's name is not text")
+    _require(kind in ("number", "boolean", "date", "category"), f"{name!r} is of an unknown kind")
+    _require(type(origin) is int and origin.bit_length() < 1024, f"the origin of {name!r} is not an integer")
+    _require(kind == "number" or not origin, f"{name!r} cannot have an origin")
+    _require(duration is False or (duration is True and kind == "date"), f"{name!r} cannot be a duration")
+    _require(isinstance(levels, list) and bool(levels) == (kind == "category"), f"{name!r} has wrong levels")
+    check_limit("levels", len(levels), f" in column {name!r}")
+    texts = levels[:-1] if levels and levels[-1] is None else levels
+    _require(all(isinstance(level, str) for level in texts), f"a level of {name!r} is not text")
+    _require(all(a < b for a, b in pairwise(texts)), f"the levels of {name!r} are not sorted and distinct")
+    return Feature(name, kind, tuple(levels), origin, duration)

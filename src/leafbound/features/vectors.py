@@ -1,0 +1,107 @@
+"""What comes with a table, one entry per row: responses, class labels, weights and groups."""
+
+import warnings
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+from leafbound.features.columns import Column, read_column
+from leafbound.features.encoding import as_numbers
+from leafbound.features.tables import ArrayTable, as_array, as_frame
+from leafbound.runtime.limits import check_limit
+
+
+def read_response(y: Any, rows: int) -> np.ndarray:
+    """The responses as a new float64 matrix, one column per output."""
+    columns = _read_target(y, rows)
+    check_limit("outputs", len(columns))
+    return np.column_stack([as_numbers(column) for column in columns])
+
+
+def read_labels(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's position among them."""
+    column, *others = _read_target(y, rows)
+    if others:
+        raise ValueError(f"y should be a 1d array of class labels, but it has {len(others) + 1} columns.")
+    if as_frame(y) is not None or (not _is_series(y) and as_array(y, "y").ndim == 2):
+        message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel(), or a Series."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
+    if column.kind == "other":
+        types = np.array([type(label).__name__ for label in column.labels])[column.values]
+        column.refuse(types != types[0], "Unknown label type. Give labels that are all text or all integers.")
+    if column.values.dtype.kind == "f" and (fractional := as_numbers(column) % 1 != 0).any():
+        column.refuse(fractional, "Unknown label type: continuous. Use a regressor for a continuous y.")
+    labels, codes = column.distinct()
+    check_limit("classes", len(labels), " in y")
+    classes, ranks = np.unique(np.array(labels), return_inverse=True)
+    return classes, ranks.astype(np.int64)[codes]
+
+
+def read_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
+    """The weights as a new float64 array, or None if there are none."""
+    if sample_weight is None:
+        return None
+    column, *others = _read_complete(sample_weight, "sample_weight", rows)
+    if others:
+        raise ValueError(f"sample_weight must hold one number per row, but it has {len(others) + 1} columns.")
+    weights = as_numbers(column)
+    if (weights < 0).any():
+        column.refuse(weights < 0, "a weight cannot be negative.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. Give at least one row a positive weight.")
+    return weights
+
+
+def read_groups(groups: Any, rows: int) -> np.ndarray | None:
+    """Each row's group, numbered in order of first appearance. Several columns mean their combination."""
+    if groups is None:
+        return None
+    codes = np.zeros(rows, np.int64)
+    for column in _read_complete(groups, "groups", rows):
+        labels, positions = column.distinct()
+        _, first, codes = np.unique(codes * len(labels) + positions, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first)).astype(np.int64)[codes]
+
+
+def read_columns(data: Any, title: str) -> list[Column]:
+    """The columns of a Series, a frame, or an array-like of one or two dimensions."""
+    if _is_series(data):
+        return [read_column(data, title)]
+    table = as_frame(data)
+    if table is None:
+        array = as_array(data, title)
+        if array.ndim not in (1, 2):
+            raise ValueError(
+                f"{title} must be a list, array or Series of values, but has shape {array.shape}."
+            )
+        table = ArrayTable(array[:, None] if array.ndim == 1 else array)
+    width = table.shape[1]
+    check_limit("columns", width, f" in {title}")
+    titles = (
+        [title] if width == 1 else [f"Column {name!r} of {title}" for name in table.names or range(width)]
+    )
+    return [read_column(table.cells(position), each) for position, each in enumerate(titles)]
+
+
+def _is_series(data: Any) -> bool:
+    return isinstance(nw.from_native(data, series_only=True, pass_through=True), nw.Series)
+
+
+def _read_target(y: Any, rows: int) -> list[Column]:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    return _read_complete(y, "y", rows)
+
+
+def _read_complete(data: Any, title: str, rows: int) -> list[Column]:
+    """At least one column, with a value for every row."""
+    columns = read_columns(data, title)
+    length = len(columns[0].missing) if columns else 0
+    if length != rows:
+        raise ValueError(f"X has {rows:,} rows and {title} has {length:,}: inconsistent numbers of samples.")
+    for column in columns:
+        if column.missing.any():
+            column.refuse(column.missing, "drop that row, or fill it in.")
+    return columns
