@@ -74,6 +74,8 @@ def read_column(cells: Any, title: str) -> Column:
     """Read a one-dimensional NumPy array, or a Series of any library that narwhals knows."""
     if isinstance(cells, np.ndarray):
         return _from_numpy(cells, title)
+    if isinstance(cells, nw.Series):
+        cells = cells.to_native()
     if nw.dependencies.is_pandas_series(cells):
         if isinstance(cells.dtype, np.dtype) or hasattr(cells, "sparse"):
             return _from_numpy(cells.to_numpy(), title)
@@ -177,7 +179,7 @@ def _numbers(cells: np.ndarray, whole: bool) -> np.ndarray:
         return cells
 
 
-def as_numpy_time(cell: Any) -> np.datetime64 | np.timedelta64:
+def as_numpy_time(cell: Any) -> Any:
     """A date or datetime as a datetime64 in UTC; a duration or time of day as a timedelta64."""
     if hasattr(cell, "to_numpy"):  # pandas' scalars, which carry nanoseconds
         return cell.to_numpy()

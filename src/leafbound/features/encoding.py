@@ -4,7 +4,7 @@ import datetime as dt
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 
@@ -80,6 +80,11 @@ def learn_feature(name: str, column: Column, keep: np.ndarray) -> Feature:
             return Feature(name, "date", duration=column.kind == "duration")
         case "category":
             return Feature(name, "category", _levels(column, keep))
+    _refuse_mixture(column)
+
+
+def _refuse_mixture(column: Column) -> NoReturn:
+    """Show the first cell that is not of the column's commonest kind."""
     kinds = np.array([kind_of(type(label)) for label in column.labels])[column.values]
     names, counts = np.unique(kinds[~column.missing & (kinds != "other")], return_counts=True)
     if len(names) == 0:
@@ -99,7 +104,7 @@ def level_name(label: Any) -> str:
     if isinstance(label, bytes):
         return label.decode(errors="backslashreplace")
     if isinstance(label, dt.date | np.datetime64):
-        return str(np.datetime_as_string(np.datetime64(as_numpy_time(label)), unit="auto"))  # type: ignore[arg-type]
+        return str(np.datetime_as_string(as_numpy_time(label), unit="auto"))
     if isinstance(label, float | np.floating | Decimal):
         return str(int(label)) if float(label).is_integer() else str(float(str(label)))
     return str(label)
@@ -125,7 +130,7 @@ def _levels(column: Column, keep: np.ndarray) -> tuple[str | None, ...]:
 
 
 def _origin(column: Column, keep: np.ndarray) -> int:
-    """Zero, unless a float would round the column's integers. Then their median, which a stray 0 cannot move."""
+    """Zero, unless a float would round the integers. Then their median, which a stray 0 cannot move."""
     if column.values.dtype.kind == "f":
         return 0
     values = column.values[keep & ~column.missing]

@@ -58,7 +58,7 @@ class NarwhalsTable:
         self._keys = frame.columns
 
     def cells(self, position: int) -> Any:
-        return self.frame.get_column(self._keys[position])
+        return self.frame.get_column(self._keys[position]).to_native()
 
     def numbers(self, positions: Sequence[int] | None) -> np.ndarray | None:
         frame = self.frame if positions is None else self.frame[:, positions]
@@ -121,7 +121,7 @@ def as_array(data: Any, title: str) -> np.ndarray:
     if not isinstance(data, list | tuple):
         return np.asarray(data)
     array = np.array(data, dtype=object)
-    if array.ndim == 1 and set(map(type, data)) & {list, np.ndarray}:
+    if array.ndim == 1 and set(map(type, data)) & {list, tuple, np.ndarray}:
         lengths = [np.size(row) for row in data]
         row = int(np.argmax(np.not_equal(lengths, lengths[0])))
         raise ValueError(
