@@ -71,16 +71,15 @@ class Feature:
 
 def learn_feature(name: str, column: Column, keep: np.ndarray) -> Feature:
     """The feature that a training column makes. Levels and origin come from the rows in `keep`."""
-    match column.kind:
-        case "number":
-            return Feature(name, "number", origin=_origin(column, keep))
-        case "boolean":
-            return Feature(name, "boolean")
-        case "date" | "duration":
-            return Feature(name, "date", duration=column.kind == "duration")
-        case "category":
-            return Feature(name, "category", _levels(column, keep))
-    _refuse_mixture(column)
+    if column.kind == "other":
+        _refuse_mixture(column)
+    if column.kind == "category":
+        return Feature(name, "category", _levels(column, keep))
+    if column.kind == "number":
+        return Feature(name, "number", origin=_origin(column, keep))
+    if column.kind == "boolean":
+        return Feature(name, "boolean")
+    return Feature(name, "date", duration=column.kind == "duration")
 
 
 def _refuse_mixture(column: Column) -> NoReturn:
