@@ -1,0 +1,14 @@
+"""Speed and accuracy of leafbound beside its peers.
+
+python -m benchmarks.speed [SECTION ...]
+python -m benchmarks.accuracy [SECTION ...]
+python -m benchmarks.sweep
+"""
+
+import os
+
+THREADS = 2
+
+# Thread pools read these when they start, and child processes inherit them.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT"):
+    os.environ[variable] = str(THREADS)

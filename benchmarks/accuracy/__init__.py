@@ -1,0 +1,1 @@
+"""Error, coverage and calibration beside the peers. Every score is a mean over a case's splits."""

@@ -1,0 +1,38 @@
+"""Jobs that are measured in a process of their own: python -m benchmarks.speed.jobs NAME ARGUMENT ..."""
+
+import json
+import resource
+import sys
+
+import leafbound
+from benchmarks import THREADS
+
+
+def fit_and_intervals(shape: str, rows: str) -> None:
+    """Print, as JSON, the times of a default fit and of a tenth as many intervals, and the peak memory."""
+    from benchmarks import shapes
+    from benchmarks.timing import once
+
+    data = getattr(shapes, shape)(int(rows))
+    queries = shapes.friedman(int(rows) // 10, seed=1).X
+    forest = leafbound.HonestForestRegressor(n_jobs=THREADS, random_state=0)
+    forest.fit(data.X[:1000], data.y[:1000]).predict_interval(queries[:100])
+    fit = once(lambda: forest.fit(data.X, data.y))
+    intervals = once(lambda: forest.predict_interval(queries))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    figures = {"Fit (s)": fit, "Intervals (s)": intervals, "Both (s)": fit + intervals}
+    print(json.dumps({**figures, "Peak (GiB)": peak / 2**30}))
+
+
+def bare_predict(model: str, source: str, target: str) -> None:
+    """The least that `leafbound predict` has to do: read, find the mean's intervals, write."""
+    from pyarrow import csv
+
+    table = csv.read_csv(source)
+    lower, upper = leafbound.load(model).predict_interval(table).T
+    csv.write_csv(table.append_column("lower", [lower]).append_column("upper", [upper]), target)
+
+
+if __name__ == "__main__":
+    name, *arguments = sys.argv[1:]
+    {"fit_and_intervals": fit_and_intervals, "bare_predict": bare_predict}[name](*arguments)
