@@ -1,0 +1,201 @@
+from datetime import date, datetime
+from decimal import Decimal
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from leafbound.files import sources
+from leafbound.files.options import TableOptions
+from leafbound.files.read import read_table, stream_table
+
+CLEAN = "site,mass,day\nnorth,1234.5,2024-01-31\nsouth,-2,2024-02-01\nnorth,,2024-03-04\n"
+EXPECTED = {
+    "site": ["north", "south", "north"],
+    "mass": [1234.5, -2, None],
+    "day": [datetime(2024, 1, 31), datetime(2024, 2, 1), datetime(2024, 3, 4)],
+}
+KINDS = {"site": "category", "mass": "number", "day": "date"}
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text, encoding="utf-8"):
+        path = tmp_path / "t[1]*.csv"
+        path.write_bytes(text.encode(encoding))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(sources, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(sources, "_CHUNK_BYTES", 1)
+
+
+def streamed(path, kinds, **options):
+    return pa.concat_tables(b.values for b in stream_table(path, kinds, TableOptions(**options))).to_pydict()
+
+
+def column(file, cells, **options):
+    path = file("k;v\n" + "".join(f"a;{cell}\n" for cell in cells))
+    return read_table(path, TableOptions(**options)).values["v"].to_pylist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "Site report\n\n" + CLEAN,
+        "Site report,,\n,,\n" + CLEAN + ",,\n\n  \n",
+        "Where,What,\n" + CLEAN,
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace(",,", ",NA,"),
+        CLEAN.replace("1234.5", '"1,234.5"'),
+        CLEAN.replace("1234.5", '"$1,234.50"').replace("-2", "-$2"),
+        CLEAN.replace(",", ";").replace("1234.5", "1.234,5"),
+        CLEAN + "Total,1232.5,\n",
+    ],
+)
+def test_untidy_files_give_the_clean_result(file, text):
+    table = read_table(file(text))
+    assert (table.values.to_pydict(), table.kinds) == (EXPECTED, KINDS)
+    assert streamed(file(text), KINDS) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["1,5", "1.234"], {}, [1.5, 1234]),
+        (["1.234", "0.123"], {}, [1.234, 0.123]),
+        (["1.234", "2"], {"decimal": ","}, [1234, 2]),
+        (["1 234,5", "−2"], {}, [1234.5, -2]),
+        (["12 kg", "3kg", "-"], {}, [12, 3, None]),
+        (["1", "-999"], {"missing": ("-999",)}, [1, None]),
+        (["007", "120"], {}, ["007", "120"]),
+        (["1", "4+"], {"categories": ("v",)}, ["1", "4+"]),
+        (["1st", "2nd", "None"], {}, ["1st", "2nd", "None"]),
+        (["TRUE", "false"], {}, [True, False]),
+        (["1/31/2024", "2/1/2024 1:30 PM"], {}, [datetime(2024, 1, 31), datetime(2024, 2, 1, 13, 30)]),
+        (["31 Jan 2024", "February 1, 2024"], {}, [datetime(2024, 1, 31), datetime(2024, 2, 1)]),
+        (["01/02/24"], {"date_format": "%d/%m/%y"}, [datetime(2024, 2, 1)]),
+        (["2024-01-01T05:30+05:30"], {}, [datetime(2024, 1, 1)]),
+    ],
+)
+def test_spellings(file, cells, options, expected):
+    assert column(file, cells, **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1", "2", "about 3"], "'v', row 4: 'about 3'"),
+        (["1.5", "#DIV/0!", "2"], "'v', row 3: '#DIV/0!'"),
+        (["#REF!", "#REF!", "#REF!", "2"], "'v', row 2: '#REF!'"),
+        (["<0.5", "<0.1", "2"], "'v', row 2: '<0.5'"),
+        (["1 kg", "2 kg", "3 lb"], "'v', row 4: '3 lb'"),
+        (["1.5", "2.5", "3,5"], "'v', row 4: '3,5'"),
+        (["1", "inf"], "row 3: 'inf' is infinite"),
+        (["2", "1.234"], "row 3: '1.234'.*--decimal"),
+        (["01/02/2024"], "row 2: '01/02/2024'.*--date-format"),
+        (["2024-01-01", "2024-02-30", "2024-03-01"], "row 3: '2024-02-30'"),
+        (["1", "2;3", "4"], "Row 3 .* has 3 cells"),
+        ([], "no rows"),
+    ],
+)
+def test_refusals_name_the_cell(file, cells, message):
+    with pytest.raises(ValueError, match=message):
+        column(file, cells)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("", "empty"), ("1,2.5\n3,4.5\n", "--header-row 1"), ("a,a\n1,2\n", "2 columns named 'a'")],
+)
+def test_refused_layouts(file, text, message):
+    with pytest.raises(ValueError, match=message):
+        read_table(file(text))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_must_be_named(file, encoding):
+    path = file("a,b\ncafé,1\n", encoding)
+    with pytest.raises(ValueError, match="--encoding"):
+        read_table(path)
+    assert read_table(path, TableOptions(encoding=encoding)).values["a"].to_pylist() == ["café"]
+
+
+@pytest.mark.parametrize("header", [",x,y", "x,y"])
+def test_row_names_get_a_column_name(file, header):
+    assert list(read_table(file(f"{header}\n1,5,6\n2,7,8\n")).kinds) == ["unnamed_1", "x", "y"]
+
+
+def test_unused_columns_are_not_judged_and_pass_through(file):
+    path = file("X,code,code,bad\n1,007,NA,1\n2,010,ZA,oops\n")
+    assert read_table(path, drop=["code", "bad"]).kinds == {"X": "number"}
+    assert read_table(path, columns=["x"]).kinds == {"x": "number"}
+    (batch,) = stream_table(path, {"x": "number"})
+    assert [cells[0].as_py() for cells in batch.original.columns] == ["1", "007", "NA", "1"]
+    assert [cells[0].as_py() for cells in batch.original_typed.columns] == [1, "007", "NA", "1"]
+
+
+def test_an_unlabelled_row_of_sums_is_left_out(file):
+    table = read_table(file("a,b\n1,10\n2,20\n4,40\n7,70\n"))
+    assert table.rows.tolist() == [2, 3, 4]
+    assert "row 5" in table.notes[0]
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_late_evidence_settles_every_batch(file):
+    path = file("x;d\n" + "1.234;01/02/2024\n" * 2000 + "0,5;13/02/2024\n")
+    assert len(list(stream_table(path, {"x": "number"}))) > 3
+    values = streamed(path, {"x": "number", "d": "date"})
+    assert (set(values["x"]), values["d"][0]) == ({1234, 0.5}, datetime(2024, 2, 1))
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_a_late_bad_cell_has_its_true_row(file):
+    path = file("Title\nx,y\n" + '1.5,"two\nlines"\n\n \n' * 1000 + "oops,a\n")
+    with pytest.raises(ValueError, match="row 3003: 'oops'"):
+        streamed(path, {"x": "number"})
+
+
+def test_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet("Data")
+    for row in [["Title"], [], list(EXPECTED), *zip(*EXPECTED.values(), strict=True)]:
+        sheet.append(row)
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx").values.to_pydict() == EXPECTED
+    sheet["B6"] = "#DIV/0!"
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(ValueError, match="'mass', row 6: '#DIV/0!'"):
+        read_table(tmp_path / "t.xlsx", TableOptions(sheet="Data"))
+
+
+def test_a_parquet_folder_is_read_in_natural_order(tmp_path):
+    (tmp_path / "site=a").mkdir()
+    for part, x in [(2, 1), (10, 2.5)]:
+        columns = {"x": [x], "d": [date(2024, 1, 1)], "p": [Decimal("1.5")], "tags": [[1]]}
+        pq.write_table(pa.table(columns), tmp_path / "site=a" / f"part.{part}.parquet")
+    assert read_table(tmp_path, drop=["tags"]).values.to_pydict() == {
+        "x": [1, 2.5],
+        "d": [datetime(2024, 1, 1)] * 2,
+        "p": [1.5] * 2,
+        "site": ["a"] * 2,
+    }
+    with pytest.raises(ValueError, match="'tags' holds list"):
+        read_table(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.xlsx"])
+def test_a_damaged_file_is_a_value_error(tmp_path, name):
+    (tmp_path / name).write_text(CLEAN)
+    with pytest.raises(ValueError, match="Cannot read"):
+        read_table(tmp_path / name)
