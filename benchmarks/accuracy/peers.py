@@ -3,7 +3,7 @@
 recorded_peers.csv holds means over the three splits of each case, from grf 2.6.1, econml 0.17,
 scikit-learn 1.9 and quantile-forest 1.4. The peers keep their defaults, except that grf's boosted forest has
 300 trees. Those that need it get levels and gaps encoded as `as_numbers` does. BART (stochtree, with 10
-warm-start and 500 MCMC draws) is recorded only. A live run differs from the record by the peers' seeds.
+warm-start and 500 MCMC draws) is recorded only.
 """
 
 from collections.abc import Callable
