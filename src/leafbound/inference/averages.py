@@ -1,0 +1,125 @@
+"""Sums that are linear in the weights, Σᵢ wᵢ(x) zᵢ, from one total for each leaf and no pass over its rows."""
+
+import numpy as np
+
+from leafbound.inference.weights import Weights
+from leafbound.runtime.arrays import Floats, Ints, read_only
+from leafbound.runtime.kernels import kernel, step
+from leafbound.runtime.threads import blocks, run_all
+from leafbound.trees.forest import Forest
+from leafbound.trees.routing import BLOCK, NO_LEAF, sum_leaves
+from leafbound.trees.sample import Queries
+
+_MEMBERS_PER_CALL = 1 << 22
+_WORK_WORTH_A_THREAD = 20_000
+
+
+class Average:
+    """Σᵢ wᵢ(x) zᵢ as a function of x, for values z of shape (rows, k)."""
+
+    def __init__(self, weights: Weights, values: Floats) -> None:
+        self.weights = weights
+        weight = weights.sample.weight
+        # With sample weights the answer is a ratio, and its denominator rides along as one more column.
+        self.values = read_only(
+            values if weight is None else np.column_stack([values * weight[:, None], weight])
+        )
+        self.width = values.shape[1]
+        self.table = leaf_means(weights.forest, self.values)
+
+    def __call__(self, queries: Queries) -> Floats:
+        """(queries, k)."""
+        smallest = _WORK_WORTH_A_THREAD // self.weights.forest.tree_count + 1
+        if queries.size < 2 * smallest:
+            return self._block(queries)
+        return np.concatenate(
+            run_all(lambda block: self._block(queries.take(block)), blocks(queries.size, BLOCK, smallest))
+        )
+
+    def at_leaves(self, queries: Queries, leaves: Ints) -> Floats:
+        """The same, for queries whose leaves are known."""
+        sums = np.zeros((queries.size, self.table.shape[1] + 1))
+        own = self.weights.own_rows(queries)
+        _sum_without_own_rows(self.weights.forest, self.values, self.table, leaves, own, sums)
+        if (alone := sums[:, -1] == 0).any():  # See the last resort in `Weights`.
+            running = np.zeros((len(self.values) + 1, sums.shape[1]))
+            np.cumsum(np.column_stack([self.values, np.ones(len(self.values))]), axis=0, out=running[1:])
+            sums[alone] = running[-1] - running[own[alone, 1]] + running[own[alone, 0]]
+        return self._ratio(sums)
+
+    def _block(self, queries: Queries) -> Floats:
+        sums = sum_leaves(self.weights.forest, self.weights.sample.columns, queries, self.table)
+        if queries.rows is None or not (always_drawn := np.flatnonzero(sums[:, -1] == 0)).size:
+            return self._ratio(sums)
+        sums[always_drawn] = 1
+        answers, rest = self._ratio(sums), queries.take(always_drawn)
+        answers[always_drawn] = self.at_leaves(rest, self.weights.leaves(rest))
+        return answers
+
+    def _ratio(self, sums: Floats) -> Floats:
+        # The column after the values is the sum of the sample weights or, without them, the count of trees.
+        return sums[:, : self.width] / sums[:, self.width : self.width + 1]
+
+
+def leaf_means(forest: Forest, values: Floats) -> Floats:
+    """The mean of `values` over each leaf's estimation rows: (leaves, k)."""
+    leaves = len(forest.member_bounds) - 1
+    table, values = np.empty((leaves, values.shape[1])), read_only(values)
+    per_member = leaves / len(forest.members)
+    run_all(
+        lambda block: _leaf_means(forest, values, block.start, table[block]),
+        blocks(leaves, int(_MEMBERS_PER_CALL * per_member), int(10 * _WORK_WORTH_A_THREAD * per_member) + 1),
+    )
+    return table
+
+
+@kernel
+def _leaf_means(forest: Forest, values: Floats, first: int, table: Floats) -> None:
+    for leaf in range(len(table)):
+        members = forest.members[forest.member_bounds[first + leaf] : forest.member_bounds[first + leaf + 1]]
+        for k in range(values.shape[1]):
+            # Measured from one of its own values, a constant leaf's mean is exact.
+            base, total = values[members[0], k], 0.0
+            for i in range(len(members)):
+                total += values[members[i], k] - base
+            table[leaf, k] = base + total / len(members)
+
+
+@kernel
+def _sum_without_own_rows(
+    forest: Forest, values: Floats, table: Floats, leaves: Ints, own: Ints, sums: Floats
+) -> None:
+    width = table.shape[1]
+    for query in range(len(leaves)):
+        for leaf in leaves[query]:
+            if leaf == NO_LEAF:
+                continue
+            first = stop = 0
+            occupancy = 1
+            if own[query, 1] > 0:
+                first, stop = (
+                    _first_member(forest, leaf, own[query, 0]),
+                    _first_member(forest, leaf, own[query, 1]),
+                )
+                occupancy = forest.member_bounds[leaf + 1] - forest.member_bounds[leaf]
+            if stop - first == occupancy:
+                continue
+            for k in range(width):
+                mean = table[leaf, k]
+                for i in range(first, stop):
+                    mean -= values[forest.members[i], k] / occupancy
+                sums[query, k] += mean
+            sums[query, width] += 1 - (stop - first) / occupancy
+
+
+@step
+def _first_member(forest: Forest, leaf: int, row: int) -> int:
+    """The place in `forest.members` of the leaf's first row at or after `row`."""
+    low, high = forest.member_bounds[leaf], forest.member_bounds[leaf + 1]
+    while low < high:
+        middle = (low + high) >> 1
+        if forest.members[middle] < row:
+            low = middle + 1
+        else:
+            high = middle
+    return int(low)

@@ -1,0 +1,74 @@
+"""Runs tasks on threads. An estimator states its `n_jobs` once, and the layers below inherit it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import TypeVar
+
+import joblib
+import numba
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+# A pool's own threads see these defaults, so tasks that start tasks run them in turn.
+_threads = ContextVar("threads", default=1)
+_verbose = ContextVar("verbose", default=False)
+
+
+@contextmanager
+def using_threads(n_jobs: int | None, verbose: bool = False) -> Iterator[None]:
+    """Within the block, tasks run on `n_jobs` threads. None and -1 mean all cores, -2 all but one."""
+    n_jobs = -1 if n_jobs is None else n_jobs
+    threads = _threads.set(n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1))
+    progress = _verbose.set(verbose)
+    try:
+        yield
+    finally:
+        _threads.reset(threads)
+        _verbose.reset(progress)
+
+
+def thread_count() -> int:
+    return _threads.get()
+
+
+def run_all(function: Callable[[Task], Result], tasks: Sequence[Task], label: str = "") -> list[Result]:
+    """The result of each task, in order. Labelled work shows a progress bar when verbose.
+
+    The pool lives for one call, which keeps a forked child safe. Ctrl-C cancels the tasks not yet begun.
+    """
+    threads = min(thread_count(), len(tasks))
+    if threads <= 1:
+        return list(tracked(map(function, tasks), len(tasks), label))
+    pool = ThreadPoolExecutor(threads)
+    try:
+        return list(tracked(pool.map(function, tasks), len(tasks), label))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def tracked(results: Iterable[Result], total: int, label: str) -> Iterable[Result]:
+    """The same results, with a progress bar on standard error if verbose and labelled."""
+    if not (label and _verbose.get()):
+        return results
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(results, label, total=total, console=Console(stderr=True))
+
+
+def blocks(count: int, largest: int, smallest: int = 1) -> list[slice]:
+    """Even slices of `range(count)`: as many for each thread, unless they would be under `smallest`."""
+    threads = max(min(thread_count(), count // smallest), 1)
+    rounds = max(-(-count // (max(largest, 1) * threads)), 1)
+    pieces = max(min(rounds * threads, count), 1)
+    return [slice(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]
+
+
+@cache
+def _cores() -> int:
+    # Inside a parallel grid search, joblib sets Numba's thread count to the worker's share of the cores.
+    return int(min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]

@@ -1,0 +1,118 @@
+"""Grows forests on one sample: allocates, spreads the trees over threads, and joins the results."""
+
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from leafbound.runtime.arrays import Floats, read_only
+from leafbound.runtime.limits import check_memory
+from leafbound.runtime.threads import blocks, run_all, thread_count
+from leafbound.trees.columns import Ranks, rank_columns
+from leafbound.trees.forest import SPLIT, Forest, join_forests
+from leafbound.trees.growing import grow_trees
+from leafbound.trees.honesty import Honesty
+from leafbound.trees.randomness import tree_seeds
+from leafbound.trees.sample import Sample
+from leafbound.trees.workspace import Recipe, allocate_workspace
+
+# Cells copied in one kernel call. A kernel ignores Ctrl-C, so calls must be short.
+_CELLS_PER_CALL = 4_000_000
+_CELLS_WORTH_A_THREAD = 50_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to grow a forest's trees."""
+
+    occupancy: int  # m: the fewest estimation rows in a leaf
+    share: float  # of its units that a tree draws for each role
+    feature_share: float = 1.0  # of the columns that a node tries
+    honesty: Honesty = Honesty.SWAPPED
+    standardise: bool = False  # whether the outputs have different units
+
+
+@dataclass(frozen=True, eq=False)
+class Grower:
+    """Ranks the sample's columns once, for all the forests of a fit."""
+
+    sample: Sample
+    seed: int
+
+    @cached_property
+    def ranks(self) -> Ranks:
+        return rank_columns(self.sample.columns)
+
+    def estimation_rows(self, plan: Plan) -> float:
+        """About how many estimation rows each tree has."""
+        return self.sample.size * plan.share / (1 if plan.honesty is Honesty.UNSPLIT else 2)
+
+    def grow(self, y: Floats, plan: Plan, trees: range, stream: int = 0, label: str = "") -> Forest:
+        """These trees of a forest on the responses `y`, of shape (rows, outputs).
+
+        A tree depends only on its number and the `stream`, so any division of the work gives one forest.
+        """
+        self._check_memory(plan, len(trees))
+        sample, columns = self.sample, len(self.sample.columns.feature)
+        recipe = Recipe(
+            ranks=self.ranks,
+            y=read_only(y),
+            weight=read_only(np.empty(0) if sample.weight is None else sample.weight),
+            unit_bounds=read_only(sample.unit_bounds),
+            occupancy=plan.occupancy,
+            share=float(plan.share),
+            tried_columns=max(int(plan.feature_share * columns + 1e-9), 1),
+            standardise=plan.standardise and y.shape[1] > 1,
+        )
+        seeds = tree_seeds(self.seed, stream, trees)
+        halves = plan.honesty.structure_halves(trees)
+        most_leaves = sample.size // plan.occupancy + 1
+        cells = sample.size * (columns + 16)
+        batches = blocks(len(trees), _CELLS_PER_CALL // cells, _CELLS_WORTH_A_THREAD // cells + 1)
+        most_trees = max(batch.stop - batch.start for batch in batches)
+        mine = threading.local()
+
+        def grow_batch(batch: slice) -> Forest:
+            if not hasattr(mine, "work"):
+                mine.work = allocate_workspace(recipe, most_leaves)
+                mine.splits = np.zeros(most_trees * most_leaves, SPLIT)
+                mine.members = np.empty(most_trees * sample.size, np.uint32)
+                mine.member_bounds = np.empty(most_trees * most_leaves + 1, np.int64)
+            count = batch.stop - batch.start
+            forest = Forest(
+                splits=mine.splits,
+                split_bounds=np.empty(count + 1, np.int64),
+                members=mine.members,
+                member_bounds=mine.member_bounds,
+                positions=np.empty((count, recipe.ranks.slot_bounds[-1]), np.int32),
+                drawn=np.zeros((count, (sample.size + 7) // 8), np.uint8),
+                structure_half=halves[batch],
+            )
+            grow_trees(recipe, seeds[batch], mine.work, forest)
+            return _trimmed(forest)
+
+        return join_forests(run_all(grow_batch, batches, label))
+
+    def _check_memory(self, plan: Plan, trees: int) -> None:
+        sample, rows = self.sample, self.estimation_rows(plan)
+        leaves = rows / (1.5 * plan.occupancy)
+        tree = 4 * rows + (SPLIT.itemsize + 8) * leaves + sample.size / 8 + 4 * sample.columns.slot_bounds[-1]
+        working = sample.size * (
+            len(sample.columns.feature) * (12 + 4 * thread_count()) + 48 * thread_count()
+        )
+        check_memory(
+            2 * trees * tree + working,  # Joining the batches holds every tree twice.
+            f"Growing {trees:,} trees on {sample.size:,} rows",
+            "Lower n_estimators or max_samples, or raise min_samples_leaf.",
+        )
+
+
+def _trimmed(forest: Forest) -> Forest:
+    """A copy of the part of the buffers that the trees filled."""
+    member_bounds = forest.member_bounds[: forest.leaf_bounds[-1] + 1].copy()
+    return forest._replace(
+        splits=forest.splits[: forest.split_bounds[-1]].view(np.uint8).copy().view(SPLIT),
+        members=forest.members[: member_bounds[-1]].copy(),
+        member_bounds=member_bounds,
+    )

@@ -1,0 +1,180 @@
+"""The grower's kernel. For each tree: draw its rows, copy them, cut until occupancy refuses, fill the leaves."""
+
+import numpy as np
+
+from leafbound.runtime.arrays import Int32s, Seeds
+from leafbound.runtime.kernels import kernel, step
+from leafbound.trees.cart import NO_CUT, cart_cut, choose_columns
+from leafbound.trees.categories import order_levels
+from leafbound.trees.columns import Ranks
+from leafbound.trees.forest import Forest, Splits
+from leafbound.trees.honesty import NO_HALF, draw_rows
+from leafbound.trees.lanes import WIDTH, store_eight, tile
+from leafbound.trees.randomness import random_below
+from leafbound.trees.workspace import Node, Recipe, Workspace, cell_at, column_cells
+
+_ROOT = -1
+_CART_ATTEMPTS = 2
+
+
+@kernel
+def grow_trees(recipe: Recipe, seeds: Seeds, work: Workspace, forest: Forest) -> None:
+    """Grow one tree for each seed into `forest`, whose arrays have room to spare."""
+    forest.split_bounds[0] = forest.member_bounds[0] = 0
+    for tree in range(len(seeds)):
+        work.random[0] = seeds[tree]
+        root = _draw(recipe, work, forest, tree)
+        _copy_cells(recipe.ranks, work, root, forest.positions[tree])
+        _grow(recipe, work, root, forest, tree)
+
+
+@step
+def _draw(recipe: Recipe, work: Workspace, forest: Forest, tree: int) -> Node:
+    """Draw the tree's rows, and copy the responses of its structure rows."""
+    half, drawn = forest.structure_half[tree], forest.drawn[tree]
+    units, share = recipe.unit_bounds, recipe.share
+    structure, first, stride = 0, 0, 1
+    if half != NO_HALF:
+        first, stride = 1 - half, 2
+        structure = draw_rows(units, half, stride, share, work.random, work.source, drawn)
+    copied = structure + draw_rows(units, first, stride, share, work.random, work.source[structure:], drawn)
+
+    outputs, wanted = recipe.y.shape[1], len(work.response)
+    for output in range(outputs):
+        if wanted == outputs - output or random_below(work.random, outputs - output) < wanted:
+            wanted -= 1
+            _copy_response(recipe, work, output, wanted, structure)
+    for i in range(structure if len(recipe.weight) else 0):
+        work.weight[i] = recipe.weight[work.source[i]]
+    return Node(0, structure, structure, copied)
+
+
+@step
+def _copy_response(recipe: Recipe, work: Workspace, output: int, place: int, structure: int) -> None:
+    response = work.response[place]
+    for i in range(structure):
+        response[i] = recipe.y[work.source[i], output]
+    if recipe.standardise:
+        spread = 0.0
+        for i in range(1, structure):
+            spread += (response[i] - response[i - 1]) * (response[i] - response[i - 1])
+        for i in range(structure if spread > 0 else 0):
+            response[i] /= np.sqrt(spread)
+
+
+@step
+def _copy_cells(ranks: Ranks, work: Workspace, root: Node, positions: Int32s) -> None:
+    """Copy the drawn rows side by side, so that they stay in cache, and put each category in order."""
+    copied = root.estimation_stop
+    for block in range(len(work.cells)):
+        source, copy = ranks.cells[block], work.cells[block]
+        for i in range(copied):
+            store_eight(copy, cell_at(work, i), tile(source, cell_at(work, work.source[i])))
+    for i in range(copied):
+        work.rows[i] = i
+    for column in range(len(work.columns)):
+        work.columns[column] = column // work.width * WIDTH + column % work.width
+        first, stop = ranks.slot_bounds[column], ranks.slot_bounds[column + 1]
+        if stop > first:
+            order_levels(work, column, root.structure_stop, copied, positions[first:stop])
+    choose_columns(work, len(work.columns))
+
+
+@step
+def _grow(recipe: Recipe, work: Workspace, root: Node, forest: Forest, tree: int) -> None:
+    """Depth first, left side first. A link is 2 × the parent's number, plus 1 for its right child."""
+    splits = forest.splits[forest.split_bounds[tree] :]
+    member_bounds = forest.member_bounds[forest.split_bounds[tree] + tree :]
+    node, link = root, _ROOT
+    split_count = leaf_count = depth = 0
+    while True:
+        column, cut, left_estimation = _find_cut(recipe, work, node)
+        if link != _ROOT:
+            splits[link >> 1]["child"][link & 1] = ~leaf_count if column == NO_CUT else split_count
+        if column != NO_CUT:
+            splits[split_count]["column"], splits[split_count]["threshold"] = column, cut
+            node, right = _divide(work, node, column, cut, left_estimation)
+            for field in range(4):
+                work.pending[depth, field] = right[field]
+            link = 2 * split_count
+            work.pending[depth, 4] = link + 1
+            split_count += 1
+            depth += 1
+            continue
+        leaf_count += 1
+        member_bounds[leaf_count] = member_bounds[0] + node.estimation_stop - root.estimation_start
+        if depth == 0:
+            break
+        depth -= 1
+        pending = work.pending[depth]
+        node, link = Node(pending[0], pending[1], pending[2], pending[3]), pending[4]
+
+    members, rows = (
+        forest.members[member_bounds[0] :],
+        work.rows[root.estimation_start : root.estimation_stop],
+    )
+    for i in range(len(rows)):
+        members[i] = work.source[rows[i]]
+    _ranks_to_thresholds(recipe.ranks, splits[:split_count])
+    forest.split_bounds[tree + 1] = forest.split_bounds[tree] + split_count
+
+
+@step
+def _find_cut(recipe: Recipe, work: Workspace, node: Node) -> tuple[int, int, int]:
+    """A column and cut that leave m estimation rows on each side, and how many go left."""
+    count = node.estimation_stop - node.estimation_start
+    for attempt in range(_CART_ATTEMPTS if count >= 2 * recipe.occupancy else 0):
+        column, cut = cart_cut(recipe, work, node, attempt)
+        if column != NO_CUT:
+            left = _partition(work, node.estimation_start, node.estimation_stop, column, cut)
+            if min(left, count - left) >= recipe.occupancy:
+                return column, cut, left
+    return NO_CUT, NO_CUT, 0
+
+
+@step
+def _divide(work: Workspace, node: Node, column: int, cut: int, left_estimation: int) -> tuple[Node, Node]:
+    """Accept the estimation rows' trial partition, and part the structure rows likewise."""
+    estimation = _accept(work, node.estimation_start, node.estimation_stop, left_estimation)
+    left_structure = _partition(work, node.structure_start, node.structure_stop, column, cut)
+    structure = _accept(work, node.structure_start, node.structure_stop, left_structure)
+    return (
+        Node(node.structure_start, structure, node.estimation_start, estimation),
+        Node(structure, node.structure_stop, estimation, node.estimation_stop),
+    )
+
+
+@step
+def _partition(work: Workspace, start: int, stop: int, column: int, cut: int) -> int:
+    """Sort a range of rows into `work.left` and `work.right`, keeping their order. Returns the left count."""
+    cells, rows, left, right = column_cells(work, column), work.rows[start:stop], work.left, work.right
+    count = np.uint64(0)
+    for i in range(len(rows)):
+        row = rows[i]
+        left[count] = right[np.uint64(i) - count] = row  # Both, to spare a branch that cannot be predicted.
+        count += np.uint64(cells[cell_at(work, row)] <= cut)
+    return int(np.int64(count))
+
+
+@step
+def _accept(work: Workspace, start: int, stop: int, left: int) -> int:
+    """Write the last partition back over its range. Returns where the right side begins."""
+    rows = work.rows[start:stop]
+    for i in range(left):
+        rows[i] = work.left[i]
+    rows = rows[left:]
+    for i in range(len(rows)):
+        rows[i] = work.right[i]
+    return start + left
+
+
+@step
+def _ranks_to_thresholds(ranks: Ranks, splits: Splits) -> None:
+    """Put each threshold midway between the value at its rank and the next."""
+    for i in range(len(splits)):
+        column, rank = splits[i]["column"], int(splits[i]["threshold"])
+        low, high = float(rank), rank + 1.0
+        if ranks.slot_bounds[column] == ranks.slot_bounds[column + 1]:
+            low, high = ranks.distinct[column, rank], ranks.distinct[column, rank + 1]
+        middle = low / 2 + high / 2
+        splits[i]["threshold"] = middle if low <= middle < high else low

@@ -1,0 +1,52 @@
+"""Which rows grow a tree, and which fill its leaves."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from leafbound.runtime.arrays import Bits, Ints, Rows, Seeds
+from leafbound.runtime.kernels import step
+from leafbound.trees.randomness import random_below
+
+NO_HALF = -1
+
+
+class Honesty(IntEnum):
+    SWAPPED = 0  # the two halves trade roles from one tree to the next
+    SINGLE = 1  # the even units grow every tree, so no estimation response touches any weight
+    UNSPLIT = 2  # the partition ignores y, so all rows estimate
+
+    def structure_halves(self, trees: range) -> Ints:
+        """For each tree, the half that grows it: 0 for the even units, 1 for the odd, or `NO_HALF`."""
+        if self is Honesty.SWAPPED:
+            return np.arange(trees.start, trees.stop) % 2
+        return np.full(len(trees), 0 if self is Honesty.SINGLE else NO_HALF)
+
+
+@step
+def draw_rows(
+    unit_bounds: Ints, first: int, stride: int, share: float, random: Seeds, rows: Rows, drawn: Bits
+) -> int:
+    """Draw a share of the units `first`, `first + stride`, ... without replacement.
+
+    Their rows are written to `rows` in order and marked in `drawn`. Returns how many rows there are.
+    """
+    units = len(unit_bounds) - 1
+    remaining = (units - first + stride - 1) // stride
+    wanted = min(max(int(share * remaining + 0.5), 1), remaining)
+    single_rows = unit_bounds[units] == units
+    count = 0
+    for unit in range(first, units, stride):
+        take = random_below(random, remaining) < wanted
+        wanted -= take
+        remaining -= 1
+        if single_rows:  # Written without a branch on `take`, which no CPU can predict.
+            rows[count] = unit
+            count += take
+        elif take:
+            for row in range(unit_bounds[unit], unit_bounds[unit + 1]):
+                rows[count] = row
+                count += 1
+    for i in range(count):
+        drawn[rows[i] >> 3] |= 1 << (rows[i] & 7)
+    return count

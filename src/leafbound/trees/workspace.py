@@ -1,0 +1,99 @@
+"""What the grower reads, and the memory in which one thread grows its trees."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leafbound.runtime.arrays import Floats, Int32s, Ints, Rows, Seeds
+from leafbound.runtime.kernels import step, view
+from leafbound.trees.columns import Ranks
+from leafbound.trees.lanes import WIDTH
+
+# A tree with more outputs than this splits on a random choice of them.
+MOST_OUTPUTS = 8
+
+
+class Recipe(NamedTuple):
+    """The data and settings that all trees share."""
+
+    ranks: Ranks
+    y: Floats  # (rows, outputs)
+    weight: Floats  # (rows,), or empty
+    unit_bounds: Ints
+    occupancy: int  # m
+    share: float  # of the units in each role
+    tried_columns: int  # at each node
+    standardise: bool  # whether outputs have different units
+
+
+class Node(NamedTuple):
+    """A node's structure rows and estimation rows, as ranges of `Workspace.rows`."""
+
+    structure_start: int
+    structure_stop: int
+    estimation_start: int
+    estimation_stop: int
+
+
+class Workspace(NamedTuple):
+    """One tree's copy of its rows: the structure rows first, then the estimation rows.
+
+    No estimation response is ever copied here, so no rule can see one.
+    """
+
+    random: Seeds  # (1,)
+    source: Rows  # each copied row's number in the sample
+    cells: Int32s  # laid out as Ranks.cells, with categories as positions in this tree's order
+    width: int
+    response: Floats  # (outputs, structure rows)
+    weight: Floats  # (structure rows,), or empty
+    rows: Rows  # the copied rows, arranged node by node
+    left: Rows  # the two sides of the last trial partition
+    right: Rows
+    payload: Int32s  # (outputs + 1, rows): the node's responses and weights as integers
+    totals: NDArray[np.float32]  # (outputs + 1,): their sums
+    gathered: Floats  # (rows,)
+    columns: Ints  # a permutation of the columns, from which a node draws those it tries
+    tried: Int32s  # (blocks × 8,): -1 in the lanes that this node tries
+    level_sums: Floats  # (3, slots)
+    level_keys: Ints  # (slots,)
+    pending: Ints  # the stack of nodes: a Node, then the link from its parent
+
+
+def allocate_workspace(recipe: Recipe, most_leaves: int) -> Workspace:
+    rows, outputs = len(recipe.y), min(recipe.y.shape[1], MOST_OUTPUTS)
+    ranks = recipe.ranks
+    slots = int(ranks.slot_bounds[-1])
+    return Workspace(
+        random=np.empty(1, np.uint64),
+        source=np.empty(rows + 1, np.uint32),
+        cells=np.empty_like(ranks.cells),
+        width=ranks.width,
+        response=np.empty((outputs, rows)),
+        weight=np.empty(len(recipe.weight)),
+        rows=np.empty(rows, np.uint32),
+        left=np.empty(rows, np.uint32),
+        right=np.empty(rows, np.uint32),
+        payload=np.empty((outputs + 1, rows), np.int32),
+        totals=np.empty(outputs + 1, np.float32),
+        gathered=np.empty(rows),
+        columns=np.empty(len(ranks.distinct), np.int64),
+        tried=np.zeros(len(ranks.cells) * WIDTH, np.int32),
+        level_sums=np.empty((3, slots)),
+        level_keys=np.empty(slots, np.int64),
+        pending=np.empty((most_leaves + 1, 5), np.int64),
+    )
+
+
+@view
+def column_cells(work: Workspace, column: int) -> Int32s:
+    """One column of the copied rows. Row i is at `i * work.width`."""
+    block = np.uint32(column) // np.uint32(work.width)
+    return work.cells[block][column - block * work.width :]
+
+
+@step
+def cell_at(work: Workspace, row: int) -> np.uint64:
+    """Where a row begins in a block of cells."""
+    return np.uint64(row) * np.uint64(work.width)
