@@ -80,6 +80,8 @@ def test_untidy_files_give_the_clean_result(file, text):
         (["007", "120"], {}, ["007", "120"]),
         (["1", "4+"], {"categories": ("v",)}, ["1", "4+"]),
         (["1st", "2nd", "None"], {}, ["1st", "2nd", "None"]),
+        (["<6", "6-8", ">8"], {}, ["<6", "6-8", ">8"]),
+        (["1960 Feb"], {}, [datetime(1960, 2, 1)]),
         (["TRUE", "false"], {}, [True, False]),
         (["1/31/2024", "2/1/2024 1:30 PM"], {}, [datetime(2024, 1, 31), datetime(2024, 2, 1, 13, 30)]),
         (["31 Jan 2024", "February 1, 2024"], {}, [datetime(2024, 1, 31), datetime(2024, 2, 1)]),
@@ -115,7 +117,13 @@ def test_refusals_name_the_cell(file, cells, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("", "empty"), ("1,2.5\n3,4.5\n", "--header-row 1"), ("a,a\n1,2\n", "2 columns named 'a'")],
+    [
+        ("", "empty"),
+        ('a,b\n1,"x\n2,y\n3,z\n', "Row 2 .* never closed"),
+        ("a,b\n1,2,5\n2,3,5\n", "Row 2 .* 3 cells"),
+        ("1,2.5\n3,4.5\n", "--header-row 1"),
+        ("a,a\n1,2\n", "2 columns named 'a'"),
+    ],
 )
 def test_refused_layouts(file, text, message):
     with pytest.raises(ValueError, match=message):
@@ -130,9 +138,9 @@ def test_another_encoding_must_be_named(file, encoding):
     assert read_table(path, TableOptions(encoding=encoding)).values["a"].to_pylist() == ["café"]
 
 
-@pytest.mark.parametrize("header", [",x,y", "x,y"])
+@pytest.mark.parametrize("header", [",x,y", '"x","y"'])
 def test_row_names_get_a_column_name(file, header):
-    assert list(read_table(file(f"{header}\n1,5,6\n2,7,8\n")).kinds) == ["unnamed_1", "x", "y"]
+    assert list(read_table(file(f'{header}\n"1",5,6\n"2",7,8\n')).kinds) == ["unnamed_1", "x", "y"]
 
 
 def test_unused_columns_are_not_judged_and_pass_through(file):
@@ -177,6 +185,18 @@ def test_workbook(tmp_path):
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(ValueError, match="'mass', row 6: '#DIV/0!'"):
         read_table(tmp_path / "t.xlsx", TableOptions(sheet="Data"))
+
+
+def test_a_workbook_tells_stored_numbers_from_doubtful_text(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["stored", "typed"])
+    book.active.append([1.234, "1.234"])
+    book.save(tmp_path / "t.xlsx")
+    assert streamed(tmp_path / "t.xlsx", {"stored": "number"}) == {"stored": [1.234]}
+    with pytest.raises(ValueError, match=r"'typed', row 2.*--decimal"):
+        read_table(tmp_path / "t.xlsx")
+    table = read_table(tmp_path / "t.xlsx", TableOptions(decimal=","))
+    assert table.values.to_pydict() == {"stored": [1.234], "typed": [1234]}
 
 
 def test_a_parquet_folder_is_read_in_natural_order(tmp_path):

@@ -58,7 +58,7 @@ class ColumnReader:
 
         if most(dates.looks_like_date(levels, self._options.date_format)):
             return "date"
-        if most(numbers.looks_like_number(levels)):
+        if most(numbers.looks_like_number(levels)) and not _are_bands(levels):
             return "category" if _are_padded_codes(text) else "number"
         return "boolean" if most(pc.match_substring_regex(levels, "(?i)^(true|false)$")) else "category"
 
@@ -126,7 +126,7 @@ class ColumnReader:
             doubtful = pc.and_(pc.match_substring_regex(text, r"\d[.,]\d"), numbers.looks_like_number(text))
             if not doubtful.true_count:
                 return "."
-            if has_commas or self._source.separator == ";":
+            if has_commas or self._source.separator in (";", None):
                 problem = "may have a decimal mark or a thousands separator. Pass --decimal . or --decimal ,"
                 self._refuse(
                     position, text, rows, doubtful, f"{problem} to say which mark is the decimal one."
@@ -217,6 +217,11 @@ def _shows_point(cell: str | None) -> bool:
     """A shortcut for clean files: 1.5 and 1.2345 can only have a decimal point."""
     whole, _, fraction = (cell or "").partition(".")
     return fraction.isdigit() and len(fraction) != 3 and whole.lstrip("-").isdigit()
+
+
+def _are_bands(levels: pa.Array) -> bool:
+    """A few ranges such as <40 and >=40, with no number among them."""
+    return len(levels) <= 10 and not pc.match_substring_regex(levels, r"^[<>≤≥]|\d ?[-–+]").false_count
 
 
 def _are_padded_codes(text: pa.Array) -> bool:

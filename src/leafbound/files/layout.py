@@ -25,8 +25,11 @@ def find_separator(lines: Sequence[str]) -> str:
     return best if agreement(best) else ","
 
 
-def find_header(rows: Rows, header_row: int | None) -> tuple[int, list[str]]:
-    """The header's row number, from 1, and a name for each column below it."""
+def find_header(rows: Rows, header_row: int | None, row_names: bool = False) -> tuple[int, list[str]]:
+    """The header's row number, from 1, and a name for each column below it.
+
+    With `row_names`, a header that is one cell short is R's, which has no cell above the row names.
+    """
     if not any(map(_filled, rows)):
         raise ValueError("The table is empty.")
     header_row = header_row or _first_row_of_names(rows) + 1
@@ -37,8 +40,8 @@ def find_header(rows: Rows, header_row: int | None) -> tuple[int, list[str]]:
     if body and all(len(row) == len(names) + 1 for row in body):
         if not any(row[-1].strip() for row in body):
             names.append("")
-        elif len({row[0] for row in body}) == len(body):
-            names.insert(0, "")  # R's write.table gives its row names no header cell.
+        elif row_names and len({row[0] for row in body}) == len(body):
+            names.insert(0, "")
     while body and not names[-1] and len(names) > _usual_width(body):
         names.pop()
     return header_row, [name or f"{UNNAMED}{place}" for place, name in enumerate(names, 1)]
@@ -85,7 +88,8 @@ def _first_row_of_names(rows: Rows) -> int:
     if (len(numbers) > filled[index] / 2 or like_next_row) and not counted_off:
         raise ValueError(
             f"Row {index + 1} holds values such as {numbers[0]!r} where column names should be. "
-            f"Add a row of names, or pass --header-row {index + 1} if these are the names."
+            f"Add a row of names, or pass --header-row {index + 1} if these are the names. "
+            "If the cells were cut in the wrong places, set --separator."
         )
     return index
 

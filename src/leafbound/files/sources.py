@@ -76,7 +76,10 @@ def _open_csv(path: Path, options: TableOptions) -> Source:
         separator = options.separator or find_separator(lines)
         head = list(csv.reader(lines, delimiter=separator, skipinitialspace=separator != " "))
     # The last row of a full head may have been cut inside a quoted cell.
-    header_row, names = find_header(head[:-1] if len(lines) == head_rows else head, options.header_row)
+    whole = head[:-1] if len(lines) == head_rows else head
+    # R quotes its row names. Between commas, an extra cell may otherwise be half of a number like 1,5.
+    row_names = separator != "," or all(line.startswith('"') for line in lines[:2])
+    header_row, names = find_header(whole, options.header_row, row_names)
     keys = [str(position) for position in range(len(names))]
 
     def chunks() -> Iterator[Block]:
@@ -108,14 +111,17 @@ def _open_csv(path: Path, options: TableOptions) -> Source:
             invalid_row_handler=on_ragged,
         )
         convert = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()))
-        last = header_row
+        last, last_cell = header_row, ""
         with _reading(path, "CSV", undecodable, ragged):
             for batch in pyarrow.csv.open_csv(pa.OSFile(str(path)), read, parse, convert):
                 numbers = np.arange(last + 1, last + 1 + len(batch) + len(skipped))
                 rows = np.setdiff1d(numbers, skipped, assume_unique=True)[: len(batch)]
                 last = rows.max(initial=last)
                 skipped[:] = [number for number in skipped if number > last]
+                last_cell = batch.columns[-1][-1].as_py() if len(batch) else last_cell
                 yield _without_blank_rows(pa.Table.from_batches([batch]), rows)
+        if "\n" in last_cell and not _ends_in_quote(path):
+            raise ValueError(f"Row {last} of {path} opens a quote that is never closed. Close or remove it.")
 
     has_rows = len(head) > header_row
     return Source(
@@ -191,10 +197,19 @@ def _reading(path: Path, form: str, undecodable: str = "", causes: Iterable[str]
         raise ValueError(next(iter(causes), f"Cannot read {path} as {form}: {error}")) from None
 
 
+def _ends_in_quote(path: Path) -> bool:
+    """Arrow lets an open quote swallow the rest of the file; a closed one is among the last bytes."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 6))
+        return b'"' in file.read()
+
+
 def _cell_text(value: object, decimal: str) -> str:
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0").replace(".", decimal)
-    return str(value)
+    if not isinstance(value, float):
+        return str(value)
+    text = repr(value).removesuffix(".0")
+    # A fourth decimal keeps the number 1.234 apart from the text "1.234", which may mean 1234.
+    return (text + "0" if text[-4:-3] == "." and "e" not in text else text).replace(".", decimal)
 
 
 def _header_notes(header_row: int) -> list[str]:
