@@ -8,6 +8,12 @@ python -m benchmarks.sweep
 import os
 
 THREADS = 2
+COMMON = {"n_jobs": THREADS, "random_state": 0}
+REGRESSORS = {
+    "plain": "HonestForestRegressor",
+    "local_linear": "LocalLinearForestRegressor",
+    "boosted": "BoostedForestRegressor",
+}
 
 # Thread pools read these when they start, and child processes inherit them.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT"):

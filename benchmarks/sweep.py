@@ -16,18 +16,13 @@ import numpy as np
 import pandas as pd
 
 import leafbound
-from benchmarks import THREADS
+from benchmarks import COMMON, REGRESSORS
 from benchmarks.cases import as_frame
 from benchmarks.markdown import print_header, print_machine, print_row
 from benchmarks.shapes import SHAPES, Data, friedman, write_csv
 from benchmarks.timing import LEAFBOUND, once, run
 
-ESTIMATORS = {
-    "plain": "HonestForestRegressor",
-    "local_linear": "LocalLinearForestRegressor",
-    "boosted": "BoostedForestRegressor",
-    "classifier": "HonestForestClassifier",
-}
+ESTIMATORS = {**REGRESSORS, "classifier": "HonestForestClassifier"}
 ALL_SHAPES = {"friedman": (friedman, [1000, 100_000, 1_000_000])} | {
     name: (make, [rows]) for name, (make, rows) in SHAPES.items() if make is not friedman
 }
@@ -108,7 +103,7 @@ COMMANDS: dict[str, Callable[[Job], list[object]]] = {
 
 def measure(estimator: str, data: Data, wanted: list[str]) -> Iterator[tuple[str, float | str]]:
     """Seconds for the fit and for each wanted call, or the reason why the call was refused."""
-    model = getattr(leafbound, ESTIMATORS[estimator])(n_jobs=THREADS, random_state=0)
+    model = getattr(leafbound, ESTIMATORS[estimator])(**COMMON)
     X = data.X if isinstance(data.X, pd.DataFrame) else as_frame(data.X)
     y = (data.y > np.median(data.y)).astype(int) if estimator == "classifier" else data.y
     with TemporaryDirectory() as folder:

@@ -2,8 +2,9 @@
 
 from argparse import ArgumentParser
 
+from benchmarks import REGRESSORS
 from benchmarks.accuracy import comparisons
-from benchmarks.accuracy.trial import REGRESSORS, Trial
+from benchmarks.accuracy.trial import Trial
 from benchmarks.cases import CLASS_TABLES, SEEDS, SIMULATIONS, TABLES
 from benchmarks.markdown import print_machine
 from benchmarks.sections import parse_sections

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.stats import norm
 
 import leafbound
+from benchmarks import COMMON
 from benchmarks.accuracy import peers
 from benchmarks.accuracy.scores import Scores, brier, covered, geometric_mean, interval_scores, mse, pinball
 from benchmarks.accuracy.trial import Trial
@@ -87,7 +88,7 @@ def _coverage_by_noise(model: Any, sample: Sample) -> Scores:
 
 
 def _brier(sample: Sample) -> Scores:
-    model = leafbound.HonestForestClassifier(**peers.COMMON).fit(sample.X, sample.y)
+    model = leafbound.HonestForestClassifier(**COMMON).fit(sample.X, sample.y)
     return {"brier": brier(sample.truth, model.predict_proba(sample.queries))}
 
 

@@ -14,14 +14,13 @@ import pandas as pd
 from scipy.stats import norm
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier, RandomForestRegressor
 
-from benchmarks import THREADS, grf
+from benchmarks import COMMON, grf
 from benchmarks.accuracy.scores import Scores, brier, interval_scores, mse, pinball
 from benchmarks.cases import Sample
 from benchmarks.encoding import as_numbers
 
 Peer = Callable[[Sample], Scores]
 
-COMMON = {"n_jobs": THREADS, "random_state": 0}
 QUANTILES = [0.05, 0.25, 0.5, 0.75, 0.95]
 
 

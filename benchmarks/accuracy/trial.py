@@ -7,17 +7,12 @@ from typing import Any
 import pandas as pd
 
 import leafbound
-from benchmarks.accuracy.peers import COMMON, Peer, recorded
+from benchmarks import COMMON, REGRESSORS
+from benchmarks.accuracy.peers import Peer, recorded
 from benchmarks.accuracy.scores import Scores
 from benchmarks.cases import SEEDS, Sample, Simulation, Table
 
 Cases = Mapping[str, Table | Simulation]
-
-REGRESSORS = {
-    "plain": "HonestForestRegressor",
-    "local_linear": "LocalLinearForestRegressor",
-    "boosted": "BoostedForestRegressor",
-}
 
 
 @dataclass(frozen=True)

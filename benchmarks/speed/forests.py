@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import THREADS
+from benchmarks import COMMON, THREADS
 from benchmarks.shapes import Data
 
 LEAF = 5
@@ -25,8 +25,7 @@ def matched(trees: int, max_samples: float = 0.5) -> dict[str, Any]:
         "min_samples_leaf": LEAF,
         "max_samples": max_samples,
         "max_features": 1.0,
-        "n_jobs": THREADS,
-        "random_state": 0,
+        **COMMON,
     }
 
 

@@ -1,11 +1,12 @@
 """Jobs that are measured in a process of their own: python -m benchmarks.speed.jobs NAME ARGUMENT ..."""
 
 import json
-import resource
+import re
 import sys
+from pathlib import Path
 
 import leafbound
-from benchmarks import THREADS
+from benchmarks import COMMON
 
 
 def fit_and_intervals(shape: str, rows: str) -> None:
@@ -15,13 +16,14 @@ def fit_and_intervals(shape: str, rows: str) -> None:
 
     data = getattr(shapes, shape)(int(rows))
     queries = shapes.friedman(int(rows) // 10, seed=1).X
-    forest = leafbound.HonestForestRegressor(n_jobs=THREADS, random_state=0)
+    forest = leafbound.HonestForestRegressor(**COMMON)
     forest.fit(data.X[:1000], data.y[:1000]).predict_interval(queries[:100])
     fit = once(lambda: forest.fit(data.X, data.y))
     intervals = once(lambda: forest.predict_interval(queries))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    # Linux only. getrusage would not do: its peak starts from the parent process's.
+    peak_kib = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
     figures = {"Fit (s)": fit, "Intervals (s)": intervals, "Both (s)": fit + intervals}
-    print(json.dumps({**figures, "Peak (GiB)": peak / 2**30}))
+    print(json.dumps({**figures, "Peak (GiB)": peak_kib / 2**20}))
 
 
 def bare_predict(model: str, source: str, target: str) -> None:

@@ -7,14 +7,13 @@ import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 
 import leafbound
-from benchmarks import THREADS, cases, grf
+from benchmarks import COMMON, cases, grf
 from benchmarks.markdown import print_table
 from benchmarks.shapes import Data, friedman, narrow
 from benchmarks.speed.forests import LEAF, matched
 from benchmarks.speed.race import Figures, Race
 from benchmarks.timing import best
 
-COMMON = {"n_jobs": THREADS, "random_state": 0}
 QUANTILES = [0.05, 0.5, 0.95]
 
 

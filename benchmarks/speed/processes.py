@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import leafbound
-from benchmarks import THREADS
+from benchmarks import COMMON
 from benchmarks.cases import as_frame
 from benchmarks.markdown import print_table
 from benchmarks.shapes import friedman, write_csv
@@ -53,7 +53,7 @@ def startup(race: Race) -> None:
 
 def commands(race: Race) -> None:
     data, queries = friedman(race.rows(100_000)), friedman(race.rows(1_000_000), seed=1).X
-    forest = leafbound.HonestForestRegressor(n_jobs=THREADS, random_state=0).fit(as_frame(data.X), data.y)
+    forest = leafbound.HonestForestRegressor(**COMMON).fit(as_frame(data.X), data.y)
     with TemporaryDirectory() as folder:
         model, few, many = (Path(folder, name) for name in ("model", "few.csv", "many.csv"))
         leafbound.save(forest, model)
