@@ -127,9 +127,7 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="+", type=int, help="rows, in place of each shape's own")
     parser.add_argument("--shapes", nargs="+", choices=ALL_SHAPES, default=list(ALL_SHAPES))
     parser.add_argument("--estimators", nargs="+", choices=ESTIMATORS, default=list(ESTIMATORS))
-    parser.add_argument(
-        "--calls", nargs="*", choices=calls, default=calls, help="what to time beside the fit"
-    )
+    parser.add_argument("--calls", nargs="*", choices=calls, default=calls, help="what to time beside the fit")
     options = parser.parse_args()
     print_machine()
     for estimator in options.estimators:

@@ -22,9 +22,7 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", choices=[*TABLES, *SIMULATIONS, *CLASS_TABLES])
     parser.add_argument("--estimators", nargs="+", choices=REGRESSORS, default=list(REGRESSORS))
     parser.add_argument("--splits", type=int, choices=range(1, len(SEEDS) + 1), default=len(SEEDS))
-    parser.add_argument(
-        "--live", action="store_true", help="run the peers, in place of their recorded scores"
-    )
+    parser.add_argument("--live", action="store_true", help="run the peers, in place of their recorded scores")
     options = parse_sections(parser, SECTIONS)
     print_machine()
     if options.splits < len(SEEDS):

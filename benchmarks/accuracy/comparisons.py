@@ -51,9 +51,7 @@ def risk(trial: Trial) -> None:
 
 def classifier(trial: Trial) -> None:
     if tables := trial.chosen(CLASS_TABLES):
-        scores = pd.concat(
-            [trial.method(tables, "leafbound", _brier), trial.peers(tables, peers.CLASSIFIERS)]
-        )
+        scores = pd.concat([trial.method(tables, "leafbound", _brier), trial.peers(tables, peers.CLASSIFIERS)])
         _print_ratios("Brier score", _by_case(scores, "brier"), "grf")
 
 

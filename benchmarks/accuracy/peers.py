@@ -79,9 +79,7 @@ def grf_classifier(sample: Sample) -> Scores:
 
 def sklearn_classifier(sample: Sample) -> Scores:
     X, queries = _numbers(sample)
-    return {
-        "brier": brier(sample.truth, RandomForestClassifier(**COMMON).fit(X, sample.y).predict_proba(queries))
-    }
+    return {"brier": brier(sample.truth, RandomForestClassifier(**COMMON).fit(X, sample.y).predict_proba(queries))}
 
 
 REGRESSORS: dict[str, Peer] = {

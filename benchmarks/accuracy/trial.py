@@ -41,9 +41,7 @@ class Trial:
         return _means(rows)
 
     def method(self, cases: Cases, name: str, score: Peer) -> pd.DataFrame:
-        return _means(
-            [{"method": name, "case": case, **score(sample)} for case, sample in self._samples(cases)]
-        )
+        return _means([{"method": name, "case": case, **score(sample)} for case, sample in self._samples(cases)])
 
     def peers(self, cases: Cases, peers: Mapping[str, Peer]) -> pd.DataFrame:
         """The peers' recorded scores, replaced in a live run by those of each peer that is installed."""
@@ -53,9 +51,7 @@ class Trial:
             try:
                 scores = self.method(cases, name, peer).combine_first(scores)
             except ModuleNotFoundError as error:
-                print(
-                    f"\nSkipped {name}, as {error.name} is not installed: its scores are the recorded ones."
-                )
+                print(f"\nSkipped {name}, as {error.name} is not installed: its scores are the recorded ones.")
         return scores
 
     def _samples(self, cases: Cases) -> Iterator[tuple[str, Sample]]:

@@ -91,9 +91,7 @@ def _default_boosted(race: Race) -> None:
     data = friedman(race.rows(10_000), features=30)
 
     def measure(library: str) -> Figures:
-        model = (RandomForestRegressor if library == "sklearn" else leafbound.BoostedForestRegressor)(
-            **COMMON
-        )
+        model = (RandomForestRegressor if library == "sklearn" else leafbound.BoostedForestRegressor)(**COMMON)
         return {"Seconds": _warm(lambda d: model.fit(d.X, d.y), data)}
 
     print_table(

@@ -42,9 +42,7 @@ def shapes(race: Race) -> None:
     for name, (make, full_size) in SHAPES.items():
         data = make(race.rows(full_size))
         shape = {"Shape": name, "Rows": len(data.y), "Features": data.X.shape[1]}
-        rows += [
-            {**shape, **row} for row in race.run(["leafbound", "onedal"], partial(measure, data), "Seconds")
-        ]
+        rows += [{**shape, **row} for row in race.run(["leafbound", "onedal"], partial(measure, data), "Seconds")]
     print_table(f"Fit by shape, {TREES} trees; oneDAL gets encoded levels, filled gaps and no groups", rows)
 
 
@@ -63,9 +61,7 @@ def predict(race: Race) -> None:
             "Leaves per tree": forest.leaves_per_tree(),
         }
 
-    rows = race.run(
-        ["leafbound", "onedal", "ydf", "lightgbm", "sklearn"], measure, "Batch (s)", "One row (ms)"
-    )
+    rows = race.run(["leafbound", "onedal", "ydf", "lightgbm", "sklearn"], measure, "Batch (s)", "One row (ms)")
     print_table(f"Predict: {len(queries):,} queries, {TREES} trees on {len(data.y):,} × 20", rows)
 
 

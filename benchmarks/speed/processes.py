@@ -64,9 +64,7 @@ def commands(race: Race) -> None:
             return once(lambda: run(*JOB, "bare_predict", model, table, table.with_suffix(".bare.csv")))
 
         def predict(table: Path) -> float:
-            return once(
-                lambda: run(LEAFBOUND, "predict", model, table, "--out", table.with_suffix(".out.csv"))
-            )
+            return once(lambda: run(LEAFBOUND, "predict", model, table, "--out", table.with_suffix(".out.csv")))
 
         bare(few), predict(few)  # Compile.
         floor, seconds = bare(many), predict(many)

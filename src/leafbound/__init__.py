@@ -1,1 +1,40 @@
 """Honest forests that say how far each prediction can be trusted, and what limits it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from leafbound import rates as rates
+    from leafbound.estimators.classifier import HonestForestClassifier as HonestForestClassifier
+    from leafbound.estimators.plain import HonestForestRegressor as HonestForestRegressor
+    from leafbound.inference.diagnosis import Diagnosis as Diagnosis
+    from leafbound.inference.localization import Localization as Localization
+    from leafbound.theory.statements import Holder as Holder
+    from leafbound.theory.statements import Noise as Noise
+
+__version__ = "0.1.0"
+
+# Names are imported on first use, so that `leafbound --help` waits for neither scikit-learn nor Numba.
+_HOMES = {
+    "Diagnosis": "inference.diagnosis",
+    "Holder": "theory.statements",
+    "HonestForestClassifier": "estimators.classifier",
+    "HonestForestRegressor": "estimators.plain",
+    "Localization": "inference.localization",
+    "Noise": "theory.statements",
+}
+_MODULES = ["rates"]
+__all__ = [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"leafbound.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'leafbound' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"leafbound.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

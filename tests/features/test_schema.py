@@ -159,9 +159,11 @@ def test_a_float_matrix_is_not_copied_and_a_mask_means_missing():
 def test_values_go_to_codes_and_back():
     schema, _ = learn_schema(pa.table(CELLS))
     day, city, flag, wait = map(schema.index, ["day", "city", "flag", "wait"])
-    assert schema.encode_values(
-        day, ["1970-01-03", dt.date(1970, 1, 4), "1970-01-01T14:00+02:00"]
-    ).tolist() == [2, 3, 0.5]
+    assert schema.encode_values(day, ["1970-01-03", dt.date(1970, 1, 4), "1970-01-01T14:00+02:00"]).tolist() == [
+        2,
+        3,
+        0.5,
+    ]
     assert schema.encode_values(city, ["Oslo", None, "Rome"]).tolist() == [1, 2, 3]
     assert schema.decode_values(city, [1, 0, 2]).tolist() == ["Oslo", "Bern", None]
     assert schema.decode_values(flag, [1, 0]).tolist() == [True, False]

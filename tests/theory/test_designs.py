@@ -26,9 +26,7 @@ def test_occupancy_against_simulation(n, cells):
 
 def test_occupancy_values():
     facts = random_occupancy(799, 0.1, 10)
-    assert (facts.mean_inverse, facts.at_least, facts.probability) == pytest.approx(
-        (0.025, 39.95, 0.99954), rel=1e-5
-    )
+    assert (facts.mean_inverse, facts.at_least, facts.probability) == pytest.approx((0.025, 39.95, 0.99954), rel=1e-5)
     assert str(random_occupancy(10**6, 0.5)).endswith("0.999999")
 
 

@@ -23,9 +23,7 @@ def test_forms(domain, lower, upper):
 
 
 def test_the_caller_converts_dates():
-    limits = resolve_domain(
-        {"b": (date(1, 1, 5), None)}, ["a", "b"], lambda j, day: 100 * j + day.toordinal()
-    )
+    limits = resolve_domain({"b": (date(1, 1, 5), None)}, ["a", "b"], lambda j, day: 100 * j + day.toordinal())
     np.testing.assert_array_equal(limits, [[NAN, 105], [NAN, NAN]])
 
 

@@ -20,9 +20,7 @@ def test_approximation_as_the_bottleneck(n, total):
 
 def test_a_cone_attains_the_bound():
     responses = 2 * 0.3**0.5 + np.random.default_rng(0).normal(scale=3, size=(200_000, 5))
-    assert np.mean(responses.mean(axis=1) ** 2) == pytest.approx(
-        rates.risk_bound(2, 0.5, 0.3, 9, 5).total, rel=0.01
-    )
+    assert np.mean(responses.mean(axis=1) ** 2) == pytest.approx(rates.risk_bound(2, 0.5, 0.3, 9, 5).total, rel=0.01)
 
 
 def test_random_diameter():

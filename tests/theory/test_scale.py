@@ -33,9 +33,7 @@ def test_known_optima(A, B, n, d, beta, scale, risk):
     best = optimal_scale(A, B, n, d, beta)
     assert (best.scale, best.risk) == pytest.approx((scale, risk), abs=5e-7)
     assert best.sampling / best.approximation == pytest.approx(2 * beta / d)
-    assert optimal_scale(A, B, 2 * n, d, beta).risk / best.risk == pytest.approx(
-        2 ** -minimax_exponent(beta, d)
-    )
+    assert optimal_scale(A, B, 2 * n, d, beta).risk / best.risk == pytest.approx(2 ** -minimax_exponent(beta, d))
     assert rows_needed(best.risk, A, B, d, beta) == best
 
 

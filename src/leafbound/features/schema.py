@@ -44,9 +44,7 @@ class Schema:
         if isinstance(feature, bool) or not isinstance(feature, int | np.integer):
             raise TypeError(f"Give a feature by its name or position, not as {feature!r}.")
         if not 0 <= feature < len(self.features):
-            raise ValueError(
-                f"There is no feature {feature}: positions run from 0 to {len(self.features) - 1}."
-            )
+            raise ValueError(f"There is no feature {feature}: positions run from 0 to {len(self.features) - 1}.")
         return int(feature)
 
     def encode(self, X: Any) -> np.ndarray:
@@ -100,9 +98,7 @@ class Schema:
             return None if table.names == self._names else self._match(table.names)
         width = len(self.features)
         if table.shape[1] != width:
-            raise ValueError(
-                f"X has {table.shape[1]} features, but leafbound is expecting {width} features as input."
-            )
+            raise ValueError(f"X has {table.shape[1]} features, but leafbound is expecting {width} features as input.")
         names = self._names if self.named else table.names
         # pandas numbers the columns of an unnamed frame, and such names say no more than positions do.
         if names is not None and names != list(map(str, range(width))):
@@ -122,9 +118,7 @@ class Schema:
         wanted = set(self._names)
         for original, name in zip(given, names, strict=True):
             if original in wanted and name not in wanted:
-                raise ValueError(
-                    f"X has more columns named {original!r} than at fit. Drop or rename the others."
-                )
+                raise ValueError(f"X has more columns named {original!r} than at fit. Drop or rename the others.")
         return [positions[name] for name in self._names]
 
     def _encode_block(self, table: Table, positions: list[int] | None) -> np.ndarray | None:
@@ -152,9 +146,7 @@ def learn_schema(X: Any, keep: np.ndarray | None = None) -> tuple[Schema, np.nda
     names = [f"x{j}" for j in range(width)] if table.names is None else _number_repeats(table.names)
     if table.names is not None and names != table.names:
         repeated = _list([name for name, count in Counter(table.names).items() if count > 1])
-        warnings.warn(
-            f"X repeats the name(s) {repeated}: only their order tells those columns apart.", stacklevel=3
-        )
+        warnings.warn(f"X repeats the name(s) {repeated}: only their order tells those columns apart.", stacklevel=3)
 
     if isinstance(table, ArrayTable) and table.array.dtype.kind == "f":
         schema = Schema(tuple(Feature(name, "number") for name in names), named=False)
@@ -179,9 +171,7 @@ def _refuse_numbers_made_text(columns: list[Column]) -> None:
             np.array(column.labels).astype(np.float64)
         except ValueError:
             continue
-        column.refuse(
-            ~column.missing, "these are numbers in an array of text. Use a dataframe or dtype=object."
-        )
+        column.refuse(~column.missing, "these are numbers in an array of text. Use a dataframe or dtype=object.")
 
 
 def _number_repeats(names: list[str]) -> list[str]:

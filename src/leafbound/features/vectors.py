@@ -73,15 +73,11 @@ def read_columns(data: Any, title: str) -> list[Column]:
     if table is None:
         array = as_array(data, title)
         if array.ndim not in (1, 2):
-            raise ValueError(
-                f"{title} must be a list, array or Series of values, but has shape {array.shape}."
-            )
+            raise ValueError(f"{title} must be a list, array or Series of values, but has shape {array.shape}.")
         table = ArrayTable(array[:, None] if array.ndim == 1 else array)
     width = table.shape[1]
     check_limit("columns", width, f" in {title}")
-    titles = (
-        [title] if width == 1 else [f"Column {name!r} of {title}" for name in table.names or range(width)]
-    )
+    titles = [title] if width == 1 else [f"Column {name!r} of {title}" for name in table.names or range(width)]
     return [read_column(table.cells(position), each) for position, each in enumerate(titles)]
 
 

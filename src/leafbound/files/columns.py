@@ -52,9 +52,9 @@ class ColumnReader:
         levels, counts = pc.value_counts(text).flatten()
 
         def most(like: pa.Array) -> bool:
-            return 2 * like.true_count >= len(levels) or 2 * pc.sum(
-                counts.filter(like), min_count=0
-            ).as_py() > len(text)
+            return 2 * like.true_count >= len(levels) or 2 * pc.sum(counts.filter(like), min_count=0).as_py() > len(
+                text
+            )
 
         if most(dates.looks_like_date(levels, self._options.date_format)):
             return "date"
@@ -75,9 +75,7 @@ class ColumnReader:
             return cells.cast(dates.DATE, safe=False)
         if not (stored or _is_text(cells.type)):
             name = self._source.names[position]
-            raise ValueError(
-                f"Column {name!r} holds {cells.type}, which cannot be used. Convert or --drop it."
-            )
+            raise ValueError(f"Column {name!r} holds {cells.type}, which cannot be used. Convert or --drop it.")
         text = cells.cast(pa.string())
         if kind == "category":
             return self._categories(text)
@@ -128,18 +126,14 @@ class ColumnReader:
                 return "."
             if has_commas or self._source.separator in (";", None):
                 problem = "may have a decimal mark or a thousands separator. Pass --decimal . or --decimal ,"
-                self._refuse(
-                    position, text, rows, doubtful, f"{problem} to say which mark is the decimal one."
-                )
+                self._refuse(position, text, rows, doubtful, f"{problem} to say which mark is the decimal one.")
         return self._marks.setdefault(position, mark or ".")
 
     @cached_property
     def _file_mark(self) -> str | None:
         for block in self._source.blocks():
             columns = (pc.utf8_trim_whitespace(_flat(block.cells[position])) for position in self._measured)
-            if marks := {numbers.evident_mark(text) for text in columns if numbers.holds(text, ".,")} - {
-                None
-            }:
+            if marks := {numbers.evident_mark(text) for text in columns if numbers.holds(text, ".,")} - {None}:
                 return marks.pop() if len(marks) == 1 else None
         return None
 
@@ -150,9 +144,7 @@ class ColumnReader:
         unit = self.units.setdefault(position, levels[int(np.argmax(counts))].as_py())
         if (other := pc.not_equal(units, unit)).true_count:
             usual = f"is in {unit!r}" if unit else "has no unit"
-            self._refuse(
-                position, text, rows, other, f"differs from the column, which {usual}. {self._advice}"
-            )
+            self._refuse(position, text, rows, other, f"differs from the column, which {usual}. {self._advice}")
 
     def _finite(self, position: int, cells: pa.Array, rows: np.ndarray, values: pa.Array) -> pa.Array:
         if not pc.is_finite(values).false_count:
@@ -177,9 +169,7 @@ class ColumnReader:
         day_first = self._day_first.get(position, True)
         moments = [dates.parse_date(level, day_first, date_format) for level in levels]
         values = pa.array(moments, dates.DATE).take(coded.indices)
-        self._check_all_read(
-            position, text, rows, values, "is not a date in the expected form (--date-format)"
-        )
+        self._check_all_read(position, text, rows, values, "is not a date in the expected form (--date-format)")
         return values
 
     def _date_orders(self, position: int) -> Iterator[bool | None]:
@@ -200,9 +190,7 @@ class ColumnReader:
         labels = ", or list the column in --categories if it holds labels" if self._fitting else ""
         return f"Correct the cell, or list it in --missing if it stands for no value{labels}."
 
-    def _check_all_read(
-        self, position: int, text: pa.Array, rows: np.ndarray, values: pa.Array, problem: str
-    ) -> None:
+    def _check_all_read(self, position: int, text: pa.Array, rows: np.ndarray, values: pa.Array, problem: str) -> None:
         if values.null_count > text.null_count:
             unread = pc.and_(text.is_valid(), values.is_null())
             self._refuse(position, text, rows, unread, f"{problem}. {self._advice}")
@@ -246,12 +234,7 @@ def _is_text(stored: pa.DataType) -> bool:
 
 def _stored_kind(stored: pa.DataType) -> Kind | None:
     types = pa.types
-    if (
-        types.is_integer(stored)
-        or types.is_floating(stored)
-        or types.is_decimal(stored)
-        or types.is_null(stored)
-    ):
+    if types.is_integer(stored) or types.is_floating(stored) or types.is_decimal(stored) or types.is_null(stored):
         return "number"
     if types.is_timestamp(stored) or types.is_date(stored):
         return "date"

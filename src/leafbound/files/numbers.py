@@ -6,9 +6,7 @@ import pyarrow.compute as pc
 _SPACE = r"[ \x{a0}\x{202f}]"
 _CURRENCY = r"(?:[A-Z]{1,2}\$|\p{Sc}|USD|EUR|GBP|CHF)"
 # Only these letters may touch the digits: 12kg is a quantity, but 12B and 2nd are labels.
-_UNIT = (
-    rf"(?:{_SPACE}?(?:\p{{Sc}}|%|°[CF]?|[kmcµ]?[gm]|m?[ls]|[hkM]|[kM]?(?:Pa|Wh?))|{_SPACE}\pL[\pL/²³]{{0,7}})"
-)
+_UNIT = rf"(?:{_SPACE}?(?:\p{{Sc}}|%|°[CF]?|[kmcµ]?[gm]|m?[ls]|[hkM]|[kM]?(?:Pa|Wh?))|{_SPACE}\pL[\pL/²³]{{0,7}})"
 
 
 def _digits(mark: str) -> str:

@@ -66,9 +66,7 @@ def read_table(
     cells, rows = _without_labelled_total(source, join_blocks(blocks), notes)
 
     def positions(names: Iterable[str]) -> set[int]:
-        return {
-            position for found in locate(names, source.names, source.place).values() for position in found
-        }
+        return {position for found in locate(names, source.names, source.place).values() for position in found}
 
     named = _locate_once([*(columns or ()), *require], source)
     spelling = {position: name for name, position in named.items()}
@@ -90,9 +88,7 @@ def read_table(
     return Table(table, kinds, rows, notes + _unit_notes(reader, source))
 
 
-def stream_table(
-    path: StrPath, kinds: Mapping[str, Kind], options: TableOptions = _DEFAULTS
-) -> Iterator[Batch]:
+def stream_table(path: StrPath, kinds: Mapping[str, Kind], options: TableOptions = _DEFAULTS) -> Iterator[Batch]:
     """Yield the table in order, in batches of bounded size. Only the columns in `kinds` are interpreted."""
     source = open_source(path, options)
     positions = _locate_once(kinds, source)
@@ -105,9 +101,7 @@ def stream_table(
         cells, rows = _without_labelled_total(source, block, notes) if is_last else block
         original = cells.columns
         values = {name: reader.convert(at, original[at], rows, kinds[name]) for name, at in positions.items()}
-        typed = {
-            at: values[name] for name, at in positions.items() if source.is_text and kinds[name] != "category"
-        }
+        typed = {at: values[name] for name, at in positions.items() if source.is_text and kinds[name] != "category"}
         yield Batch(
             pa.table(values),
             pa.table([original[position] for position in kept], names),

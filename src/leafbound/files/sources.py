@@ -158,9 +158,7 @@ def _open_parquet(path: Path) -> Source:
     with _reading(path, "Parquet"):
         dataset = ds.dataset(path.absolute(), format="parquet", partitioning="hive")
         # Natural order, so that part.10 follows part.9.
-        parts = sorted(
-            dataset.get_fragments(), key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), part.path)
-        )
+        parts = sorted(dataset.get_fragments(), key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), part.path))
         schemas = [dataset.schema, *(part.physical_schema for part in parts)]
         schema = pa.unify_schemas(schemas, promote_options="permissive") if len(parts) > 1 else dataset.schema
     if not schema.names:

@@ -21,9 +21,7 @@ class Average:
         self.weights = weights
         weight = weights.sample.weight
         # With sample weights the answer is a ratio, and its denominator rides along as one more column.
-        self.values = read_only(
-            values if weight is None else np.column_stack([values * weight[:, None], weight])
-        )
+        self.values = read_only(values if weight is None else np.column_stack([values * weight[:, None], weight]))
         self.width = values.shape[1]
         self.table = leaf_means(weights.forest, self.values)
 
@@ -86,9 +84,7 @@ def _leaf_means(forest: Forest, values: Floats, first: int, table: Floats) -> No
 
 
 @kernel
-def _sum_without_own_rows(
-    forest: Forest, values: Floats, table: Floats, leaves: Ints, own: Ints, sums: Floats
-) -> None:
+def _sum_without_own_rows(forest: Forest, values: Floats, table: Floats, leaves: Ints, own: Ints, sums: Floats) -> None:
     width = table.shape[1]
     for query in range(len(leaves)):
         for leaf in leaves[query]:

@@ -4,7 +4,7 @@ Every node has an estimation mean. Stopping each query at the deepest node that 
 the forest grown at m, so one descent of a deep pilot forest gives the whole curve.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,8 +14,16 @@ from leafbound.runtime.kernels import kernel
 from leafbound.runtime.threads import blocks, run_all
 from leafbound.trees.ancestry import NO_PARENT, Ancestry, find_ancestry
 from leafbound.trees.forest import Forest
+from leafbound.trees.grower import Grower, Plan
 from leafbound.trees.routing import BLOCK, NO_LEAF, find_leaves
 from leafbound.trees.sample import Sample
+
+_PILOT_STREAM = 1
+# The pilot leaves enough rows out of bag to be judged on them.
+PILOT_SHARE = 0.6
+# Leaves so small that a tree would have more than this many are not tried: they cost more than they gain.
+_MOST_LEAVES = 1 << 16
+_MOST_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,35 +32,65 @@ class RiskCurve:
 
     leaf_size: Ints
     mse: Floats
+    std_error: Floats  # of each entry's difference from the lowest
+
+    @property
+    def best_leaf_size(self) -> int:
+        """The largest size whose error is within one standard error of the lowest.
+
+        Noise in the curve makes small leaves look best by chance far more often than large ones.
+        """
+        return int(self.leaf_size[self.mse - self.mse.min() <= self.std_error].max())
 
 
-def errors_by_size(
-    pilot: Forest, sample: Sample, y: Floats, sizes: Ints, trees: int, most_rows: int
-) -> Floats:
+def measure_curve(grower: Grower, y: Floats, plan: Plan, trees: int) -> RiskCurve:
+    """The curve for a forest of `trees` grown by `plan`, summed over the outputs `y` of shape (rows, k)."""
+    sample, rows = grower.sample, grower.estimation_rows(plan)
+    sizes = np.unique(np.round(np.sqrt(2) ** np.arange(2 * np.log2(max(rows, 1)) + 1))).astype(np.int64)
+    sizes = sizes[sizes >= rows / _MOST_LEAVES]
+    share = min(plan.share, PILOT_SHARE)
+    pilot_sizes = np.maximum(np.round(sizes * share / plan.share), 1).astype(np.int64)
+    pilot_plan = replace(plan, occupancy=int(pilot_sizes[0]), share=share)
+    pilot_trees = int(np.clip(400_000 // sample.size, 24, 160))
+    pilot = grower.grow(y, pilot_plan, range(pilot_trees), _PILOT_STREAM, "Choosing the leaf size")
+
+    errors = _errors_by_size(pilot, sample, y, pilot_sizes, trees, plan.standardise and y.shape[1] > 1)
+    unjudged = np.isnan(errors).any(axis=1)
+    errors[unjudged] = errors[~unjudged].mean(axis=0) if not unjudged.all() else y.var(axis=0).sum()
+    mse = sample.mean(errors)
+    return RiskCurve(sizes, np.maximum(mse, 0), sample.standard_error(errors - errors[:, [mse.argmin()]]))
+
+
+def _errors_by_size(pilot: Forest, sample: Sample, y: Floats, sizes: Ints, trees: int, scale: bool) -> Floats:
     """The squared out-of-bag error of the leading rows at each size, as a forest of `trees` would have it.
 
     The result is (rows, sizes), and NaN for a row with fewer than two out-of-bag trees.
     """
-    y = y - y.mean()
+    spread = y.std(axis=0)
+    y = (y - y.mean(axis=0)) / (np.where(spread > 0, spread, 1) if scale else 1)
+    y = y[:, np.argsort(-y.var(axis=0), kind="stable")[:16]]  # The most varied outputs stand for the rest.
     weight = np.ones(sample.size) if sample.weight is None else sample.weight
-    running = np.zeros((len(pilot.member_bounds), 2))
-    totals = leaf_means(pilot, np.column_stack([weight * y, weight])) * pilot.occupancy[:, None]
+    totals = leaf_means(pilot, np.column_stack([y * weight[:, None], weight])) * pilot.occupancy[:, None]
+    running = np.zeros((len(totals) + 1, totals.shape[1]))
     np.cumsum(totals, axis=0, out=running[1:])
-    ancestry, queries = find_ancestry(pilot), sample.leading(most_rows)
+    ancestry, queries = find_ancestry(pilot), sample.leading(_MOST_ROWS)
 
     def errors(block: slice) -> Floats:
         leaves = find_leaves(pilot, sample.columns, queries.take(block))
-        sums = np.zeros((3, len(leaves), len(sizes)))
-        _sum_by_size(pilot.member_bounds, ancestry, running, leaves, y[block], sizes, sums)
-        mass, error, squares = sums
         used = (leaves != NO_LEAF).sum(axis=1, keepdims=True).astype(float)
         used[used < 2] = np.nan
-        # A mean of B trees has the infinite forest's squared error plus their variance over B.
-        squared = (error / np.where(mass > 0, mass, np.nan)) ** 2
-        variance = (squares * used / np.where(mass > 0, mass, np.nan) ** 2 - squared) * used / (used - 1)
-        return squared + variance * (1 / trees - 1 / used)
+        total = np.zeros((len(leaves), len(sizes)))
+        for output in range(y.shape[1]):
+            sums = np.zeros((3, *total.shape))
+            _sum_by_size(pilot.member_bounds, ancestry, running, output, leaves, y[block, output].copy(), sizes, sums)
+            mass = np.where(sums[0] > 0, sums[0], np.nan)
+            # A mean of B trees has the infinite forest's squared error, plus their variance over B.
+            squared = (sums[1] / mass) ** 2
+            variance = (sums[2] * used / mass**2 - squared) * used / (used - 1)
+            total += squared + variance * (1 / trees - 1 / used)
+        return total
 
-    return np.concatenate(run_all(errors, blocks(queries.size, BLOCK // 4, smallest=256)))
+    return np.concatenate(run_all(errors, blocks(queries.size, BLOCK // 2, smallest=256)))
 
 
 @kernel
@@ -60,22 +98,23 @@ def _sum_by_size(
     member_bounds: Ints,
     ancestry: Ancestry,
     running: Floats,
+    output: int,
     leaves: Ints,
     y: Floats,
     sizes: Ints,
     sums: Floats,
 ) -> None:
-    """Sum over trees a node's mean weight, that times its error, and the square of the product."""
-    for query in range(len(leaves)):
-        for leaf in leaves[query]:
-            if leaf == NO_LEAF:
+    """Sum over trees a node's mean sample weight, that times its error, and the square of the product."""
+    for tree in range(leaves.shape[1]):
+        for query in range(len(leaves)):
+            first = leaves[query, tree]
+            if first == NO_LEAF:
                 continue
-            first, stop, parent = leaf, leaf + 1, ancestry.leaf_parent[leaf]
-            size = 0
+            stop, parent, size = first + 1, ancestry.leaf_parent[first], 0
             while size < len(sizes):
                 occupancy = member_bounds[stop] - member_bounds[first]
-                mass = (running[stop, 1] - running[first, 1]) / occupancy
-                error = (running[stop, 0] - running[first, 0]) / occupancy - mass * y[query]
+                mass = (running[stop, -1] - running[first, -1]) / occupancy
+                error = (running[stop, output] - running[first, output]) / occupancy - mass * y[query]
                 while size < len(sizes) and (sizes[size] <= occupancy or parent == NO_PARENT):
                     sums[0, query, size] += mass
                     sums[1, query, size] += error

@@ -42,6 +42,7 @@ class Piece(NamedTuple):
     rows: Rows  # rows of the sample, in no order
     weights: Floats
     kept: Floats  # (queries,): the share of the sample that was looked at; 1 unless thinned
+    spare: Floats  # (rows of the sample,): zeros that a kernel may use, if it leaves them zero
 
 
 class _Scratch(NamedTuple):
@@ -70,16 +71,14 @@ class Weights:
         own = np.zeros((queries.size, 2), np.int64)
         if queries.rows is not None:
             known = queries.rows >= 0
-            own[known] = self.sample.unit_bounds[self.sample.unit[queries.rows[known], None] + [0, 1]]
+            own[known] = self.sample.unit_bounds[self.sample.unit[queries.rows[known], None] + np.arange(2)]
         return own
 
     def blocks(self, queries: Queries) -> list[slice]:
         """Ranges of queries whose leaves fit in a bounded space."""
         return blocks(queries.size, min(_LEAVES_PER_BLOCK // self.forest.tree_count + 1, BLOCK), smallest=32)
 
-    def reduce(
-        self, queries: Queries, function: Callable[[Piece], Result], budget: int | None = None
-    ) -> list[Result]:
+    def reduce(self, queries: Queries, function: Callable[[Piece], Result], budget: int | None = None) -> list[Result]:
         """Apply `function` to the weights of the queries, piece by piece, in bounded memory.
 
         A query whose leaves hold more than `budget` rows in all is thinned to about that many: it keeps
@@ -99,9 +98,7 @@ class Weights:
             results, start = [], 0
             while start < part.size:
                 bounds = np.zeros(part.size - start + 1, np.int64)
-                count = _gather(
-                    self.forest, weight, leaves[start:], own[start:], stops[start:], scratch, bounds
-                )
+                count = _gather(self.forest, weight, leaves[start:], own[start:], stops[start:], scratch, bounds)
                 here, entries = slice(start, start + count), bounds[count]
                 piece = Piece(
                     where=slice(block.start + here.start, block.start + here.stop),
@@ -111,6 +108,7 @@ class Weights:
                     rows=scratch.rows[:entries],
                     weights=scratch.weights[:entries],
                     kept=stops[here] / size,
+                    spare=scratch.dense,
                 )
                 results.append(function(piece))
                 start += count
@@ -118,9 +116,7 @@ class Weights:
 
         return [result for results in run_all(reduce_block, self.blocks(queries)) for result in results]
 
-    def collect(
-        self, queries: Queries, function: Callable[[Piece], Floats], budget: int | None = None
-    ) -> Floats:
+    def collect(self, queries: Queries, function: Callable[[Piece], Floats], budget: int | None = None) -> Floats:
         """`reduce`, for a function that gives one row for each query."""
         return np.concatenate(self.reduce(queries, function, budget))
 

@@ -48,8 +48,7 @@ def _source_digest(name: str) -> str:
     origins = {
         getattr(value, "__module__", name)
         for value in vars(module).values()
-        if hasattr(value, "_fields")
-        or (hasattr(value, "__wrapped__") and not isinstance(value, FunctionType))
+        if hasattr(value, "_fields") or (hasattr(value, "__wrapped__") and not isinstance(value, FunctionType))
     }
     digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
     for origin in sorted(origins - {name}):

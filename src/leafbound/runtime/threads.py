@@ -1,8 +1,7 @@
 """Runs tasks on threads. An estimator states its `n_jobs` once, and the layers below inherit it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
@@ -13,26 +12,26 @@ import numba
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-# A pool's own threads see these defaults, so tasks that start tasks run them in turn.
-_threads = ContextVar("threads", default=1)
-_verbose = ContextVar("verbose", default=False)
+# n_jobs and verbose. A pool's own threads see the default, so tasks that start tasks run them in turn.
+_setting = ContextVar("setting", default=(1, False))
 
 
-@contextmanager
-def using_threads(n_jobs: int | None, verbose: bool = False) -> Iterator[None]:
+class using_threads:
     """Within the block, tasks run on `n_jobs` threads. None and -1 mean all cores, -2 all but one."""
-    n_jobs = -1 if n_jobs is None else n_jobs
-    threads = _threads.set(n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1))
-    progress = _verbose.set(verbose)
-    try:
-        yield
-    finally:
-        _threads.reset(threads)
-        _verbose.reset(progress)
+
+    def __init__(self, n_jobs: int | None, verbose: bool = False) -> None:
+        self._setting = (-1 if n_jobs is None else n_jobs, verbose)
+
+    def __enter__(self) -> None:
+        self._token = _setting.set(self._setting)
+
+    def __exit__(self, *exception: object) -> None:
+        _setting.reset(self._token)
 
 
 def thread_count() -> int:
-    return _threads.get()
+    n_jobs, _ = _setting.get()
+    return n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
 
 
 def run_all(function: Callable[[Task], Result], tasks: Sequence[Task], label: str = "") -> list[Result]:
@@ -52,7 +51,7 @@ def run_all(function: Callable[[Task], Result], tasks: Sequence[Task], label: st
 
 def tracked(results: Iterable[Result], total: int, label: str) -> Iterable[Result]:
     """The same results, with a progress bar on standard error if verbose and labelled."""
-    if not (label and _verbose.get()):
+    if not (label and _setting.get()[1]):
         return results
     from rich.console import Console
     from rich.progress import track
@@ -71,4 +70,4 @@ def blocks(count: int, largest: int, smallest: int = 1) -> list[slice]:
 @cache
 def _cores() -> int:
     # Inside a parallel grid search, joblib sets Numba's thread count to the worker's share of the cores.
-    return int(min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+    return int(min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS))

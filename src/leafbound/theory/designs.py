@@ -118,6 +118,4 @@ def mondrian_facts(lifetime: float, d: int, at: ArrayLike = 0.5) -> MondrianFact
 def median_facts(depth: int, d: int) -> MedianFacts:
     """Cutting the features in turn to depth k, kⱼ times on feature j, makes side j sum to 2^(k − kⱼ)."""
     depth, d = whole("depth", depth, smallest=0), whole("d", d)
-    return MedianFacts(
-        cells=2**depth, side_sums=tuple(2 ** (depth - len(range(j, depth, d))) for j in range(d))
-    )
+    return MedianFacts(cells=2**depth, side_sums=tuple(2 ** (depth - len(range(j, depth, d))) for j in range(d)))

@@ -39,9 +39,7 @@ def _sides(domain: Any) -> tuple[Any, Any]:
         return None, None
     if isinstance(domain, dict):
         pairs = {name: _pair(f"domain[{name!r}]", plain(pair)) for name, pair in domain.items()}
-        return {name: pair[0] for name, pair in pairs.items()}, {
-            name: pair[1] for name, pair in pairs.items()
-        }
+        return {name: pair[0] for name, pair in pairs.items()}, {name: pair[1] for name, pair in pairs.items()}
     lower, upper = _pair("domain", domain)
     return plain(lower), plain(upper)
 

@@ -27,9 +27,7 @@ def by_column(what: str, stated: Any, names: Sequence[str]) -> list[Any]:
     if isinstance(stated, dict):
         known = set(names)
         if unknown := [name for name in stated if name not in known]:
-            raise ValueError(
-                f"{what} names {listing(unknown)}, which the data lack. The columns are {listing(names)}."
-            )
+            raise ValueError(f"{what} names {listing(unknown)}, which the data lack. The columns are {listing(names)}.")
         return [stated.get(name) for name in names]
     if isinstance(stated, tuple):
         if len(stated) != len(names):

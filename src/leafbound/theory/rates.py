@@ -35,9 +35,7 @@ def risk_bound(L: float, beta: float, diameter: float, noise_variance: float, oc
     return random_diameter_bound(L, moment, noise_variance, occupancy)
 
 
-def random_diameter_bound(
-    L: float, diameter_moment: float, noise_variance: float, occupancy: float
-) -> RiskBound:
+def random_diameter_bound(L: float, diameter_moment: float, noise_variance: float, occupancy: float) -> RiskBound:
     """L²r + σ²/m, for leaves of random diameter D with E[D^(2β)] ≤ r, the `diameter_moment`."""
     return RiskBound(
         approximation=at_least("L", L, 0) ** 2 * at_least("diameter_moment", diameter_moment, 0),

@@ -84,9 +84,7 @@ class Holder(_Statement):
                 f"Between two points, the mean response changes by at most {_show(self.L)} times "
                 f"their Euclidean distance{power}."
             )
-        power, orders = (
-            ("", "") if self.beta == 1 else (" to the power beta", f" and beta = {_show(self.beta)}")
-        )
+        power, orders = ("", "") if self.beta == 1 else (" to the power beta", f" and beta = {_show(self.beta)}")
         return (
             "Between two points, the mean response changes by at most the sum over features of L times "
             f"the feature's change{power}, where L = {_show(self.L)}{orders}."
@@ -139,9 +137,7 @@ def _constant(name: str, value: object) -> float:
     try:
         return at_least(name, value, 0)
     except ValueError as error:
-        raise ValueError(
-            f"{error} State the most that the mean response changes per unit, up or down."
-        ) from None
+        raise ValueError(f"{error} State the most that the mean response changes per unit, up or down.") from None
 
 
 def _each(convert: Callable[[str, Any], float], name: str, stated: object) -> PerFeature:
@@ -159,9 +155,7 @@ def _each(convert: Callable[[str, Any], float], name: str, stated: object) -> Pe
 def _complete(name: str, stated: PerFeature, names: Sequence[str], advice: str) -> NDArray[np.float64]:
     values = by_column(f"Holder's {name}", stated, names)
     if left_out := [column for column, value in zip(names, values, strict=True) if value is None]:
-        raise ValueError(
-            f"Holder's {name} leaves out {listing(left_out)}. State it for every column{advice}."
-        )
+        raise ValueError(f"Holder's {name} leaves out {listing(left_out)}. State it for every column{advice}.")
     return np.array(values, dtype=np.float64)
 
 

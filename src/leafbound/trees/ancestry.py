@@ -16,9 +16,7 @@ class Ancestry(NamedTuple):
 
     leaf_parent: Int32s  # (leaves,)
     split_parent: Int32s  # (splits,)
-    leaf_range: (
-        Int32s  # (splits, 3): a split's first leaf, its right side's first leaf, and one past its last
-    )
+    leaf_range: Int32s  # (splits, 3): a split's first leaf, its right side's first leaf, and one past its last
 
 
 def find_ancestry(forest: Forest) -> Ancestry:
@@ -36,9 +34,7 @@ def find_ancestry(forest: Forest) -> Ancestry:
 def _link(forest: Forest, ancestry: Ancestry) -> None:
     for tree in range(len(forest.structure_half)):
         base = forest.split_bounds[tree]
-        for split in range(
-            forest.split_bounds[tree + 1] - 1, base - 1, -1
-        ):  # Children come after their parent.
+        for split in range(forest.split_bounds[tree + 1] - 1, base - 1, -1):  # Children come after their parent.
             for side in range(2):
                 child = forest.splits[split]["child"][side]
                 if child < 0:

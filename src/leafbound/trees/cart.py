@@ -38,7 +38,8 @@ _CLEARLY_BETTER = 4.0
 def cart_cut(recipe: Recipe, work: Workspace, node: Node, attempt: int) -> tuple[int, int]:
     """A column and the rank at or below which rows go left, or `NO_CUT` twice.
 
-    A later attempt, made when the first found nothing or broke the occupancy rule, tries every column.
+    A later attempt, made when the first found nothing or broke the occupancy rule, tries every column
+    and takes its candidates from the estimation rows.
     """
     structure = work.rows[node.structure_start : min(node.structure_stop, node.structure_start + _MOST_ROWS)]
     estimation = work.rows[node.estimation_start : node.estimation_stop]
@@ -48,7 +49,8 @@ def cart_cut(recipe: Recipe, work: Workspace, node: Node, attempt: int) -> tuple
         choose_columns(work, len(work.columns) if attempt else recipe.tried_columns)
     careful = attempt > 0 or len(estimation) < _ROOMY * recipe.occupancy
     checked = estimation if careful else estimation[:0]
-    offset, salt = random_below(work.random, len(estimation)), random_below(work.random, LANES)
+    sampled = estimation if attempt else structure
+    offset, salt = random_below(work.random, len(sampled)), random_below(work.random, LANES)
 
     best, best_block = 0, 0
     block = random_below(work.random, len(work.cells))
@@ -56,10 +58,8 @@ def cart_cut(recipe: Recipe, work: Workspace, node: Node, attempt: int) -> tuple
         block = block + 1 if block + 1 < len(work.cells) else 0
         tried = tile(work.tried, block * WIDTH)
         if largest(tried & 1):
-            cuts = _sampled_cuts(work, work.cells[block], estimation, offset)
-            key = _best_key(
-                recipe, work, work.cells[block], False, structure, checked, cuts, tried, salt, best
-            )
+            cuts = _sampled_cuts(work, work.cells[block], sampled, offset)
+            key = _best_key(recipe, work, work.cells[block], False, structure, checked, cuts, tried, salt, best)
             if key:
                 best, best_block = key, block
     if best == 0:
@@ -68,12 +68,12 @@ def cart_cut(recipe: Recipe, work: Workspace, node: Node, attempt: int) -> tuple
     lane = (best ^ salt) & (LANES - 1)
     column = best_block * work.width + lane % WIDTH
     cells = column_cells(work, column)
-    cut = _sampled_cut(work, cells, estimation, offset, lane // WIDTH)
+    cut = _sampled_cut(work, cells, sampled, offset, lane // WIDTH)
     if len(structure) < _FEWEST_TO_REFINE:
         return column, cut
 
     # Zoom in between the winner's neighbours, and again for as long as that pays.
-    low, high = _neighbours(work, cells, estimation, offset, cut)
+    low, high = _neighbours(work, cells, sampled, offset, cut)
     noise = (packed_variance(work, len(structure)) - from_bits(best) / work.totals[-1]) / len(structure)
     margin = _CLEARLY_BETTER * max(noise, 0.0) * work.totals[-1]
     while high - low > 2 and from_bits(best) > 2 * margin:

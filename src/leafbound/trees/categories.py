@@ -57,9 +57,7 @@ def order_levels(work: Workspace, column: int, structure: int, copied: int, posi
 
 
 @step
-def _tally_levels(
-    work: Workspace, cells: Int32s, y: Floats, sums: Floats, counts: Floats
-) -> tuple[float, float]:
+def _tally_levels(work: Workspace, cells: Int32s, y: Floats, sums: Floats, counts: Floats) -> tuple[float, float]:
     """Fill each level's count and centred sum. Returns the overall mean and the one-way F statistic."""
     _clear(sums, counts)
     mean = 0.0

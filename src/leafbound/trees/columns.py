@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafbound.runtime.arrays import Floats, Int32s, Ints, read_only
+from leafbound.runtime.arrays import Bools, Floats, Int32s, Ints, read_only
 from leafbound.runtime.kernels import kernel
 from leafbound.runtime.threads import run_all
 from leafbound.trees.lanes import WIDTH
 
 MISSING_HIGH = float(np.finfo(np.float64).max)
 MISSING_LOW = -MISSING_HIGH
+_CELLS_FOR_MOMENTS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +31,7 @@ class Columns:
     @cached_property
     def twinned(self) -> Ints:
         """The features that have missing values."""
-        return (
-            np.flatnonzero(np.isnan(self.X.max(axis=0))) if np.isnan(self.X.max()) else np.empty(0, np.int64)
-        )
+        return np.flatnonzero(np.isnan(self.X.max(axis=0))) if np.isnan(self.X.max()) else np.empty(0, np.int64)
 
     @cached_property
     def feature(self) -> Ints:
@@ -51,6 +50,26 @@ class Columns:
         stand_in = np.median(self.X, axis=0)
         stand_in[self.twinned] = MISSING_LOW
         return stand_in
+
+    @cached_property
+    def box(self) -> tuple[Floats, Floats]:
+        """Each feature's smallest and largest observed value; zeros if it has none."""
+        return np.nan_to_num(np.fmin.reduce(self.X)), np.nan_to_num(np.fmax.reduce(self.X))
+
+    @cached_property
+    def deviation(self) -> Floats:
+        """Each feature's standard deviation over a random part of the rows, or 1 where it has none."""
+        lower, upper = self.box
+        width = np.where(upper > lower, upper - lower, 1.0)
+        scaled = np.ma.masked_invalid((self.X[: _CELLS_FOR_MOMENTS // len(width) + 2] - lower) / width)
+        deviation = scaled.std(axis=0).filled(0)
+        return width * np.where(deviation > 0, deviation, 1.0)
+
+    def is_unseen(self, X: Floats) -> Bools:
+        """Which cells hold a level, or a missing number, that training did not have."""
+        unseen = np.isnan(X)
+        unseen[:, self.twinned] = False
+        return unseen | ((self.level_counts == X) & (self.level_counts > 0))
 
     def spread(self, X: Floats) -> Floats:
         """Rows of features as rows of columns. A category keeps its code."""

@@ -49,6 +49,20 @@ class Forest(NamedTuple):
         """The number of estimation rows in each leaf."""
         return np.diff(self.member_bounds)
 
+    def first_trees(self, count: int) -> "Forest":
+        """A view of the first trees, or of all if there are no more than that."""
+        count = min(count, self.tree_count)
+        member_bounds = self.member_bounds[: self.leaf_bounds[count] + 1]
+        return Forest(
+            splits=self.splits[: self.split_bounds[count]],
+            split_bounds=self.split_bounds[: count + 1],
+            members=self.members[: member_bounds[-1]],
+            member_bounds=member_bounds,
+            positions=self.positions[:count],
+            drawn=self.drawn[:count],
+            structure_half=self.structure_half[:count],
+        )
+
 
 def join_forests(parts: Sequence[Forest]) -> Forest:
     """One forest with the trees of all the parts, which share a sample."""

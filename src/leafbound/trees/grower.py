@@ -31,6 +31,7 @@ class Plan:
     feature_share: float = 1.0  # of the columns that a node tries
     honesty: Honesty = Honesty.SWAPPED
     standardise: bool = False  # whether the outputs have different units
+    held_out: tuple[int, int] = (0, 0)  # a range of units that no tree draws
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,7 @@ class Grower:
             y=read_only(y),
             weight=read_only(np.empty(0) if sample.weight is None else sample.weight),
             unit_bounds=read_only(sample.unit_bounds),
+            held_out=plan.held_out,
             occupancy=plan.occupancy,
             share=float(plan.share),
             tried_columns=max(int(plan.feature_share * columns + 1e-9), 1),
@@ -98,9 +100,7 @@ class Grower:
         sample, rows = self.sample, self.estimation_rows(plan)
         leaves = rows / (1.5 * plan.occupancy)
         tree = 4 * rows + (SPLIT.itemsize + 8) * leaves + sample.size / 8 + 4 * sample.columns.slot_bounds[-1]
-        working = sample.size * (
-            len(sample.columns.feature) * (12 + 4 * thread_count()) + 48 * thread_count()
-        )
+        working = sample.size * (len(sample.columns.feature) * (12 + 4 * thread_count()) + 48 * thread_count())
         check_memory(
             2 * trees * tree + working,  # Joining the batches holds every tree twice.
             f"Growing {trees:,} trees on {sample.size:,} rows",

@@ -32,12 +32,11 @@ def grow_trees(recipe: Recipe, seeds: Seeds, work: Workspace, forest: Forest) ->
 def _draw(recipe: Recipe, work: Workspace, forest: Forest, tree: int) -> Node:
     """Draw the tree's rows, and copy the responses of its structure rows."""
     half, drawn = forest.structure_half[tree], forest.drawn[tree]
-    units, share = recipe.unit_bounds, recipe.share
     structure, first, stride = 0, 0, 1
     if half != NO_HALF:
         first, stride = 1 - half, 2
-        structure = draw_rows(units, half, stride, share, work.random, work.source, drawn)
-    copied = structure + draw_rows(units, first, stride, share, work.random, work.source[structure:], drawn)
+        structure = draw_rows(recipe, half, stride, work.random, work.source, drawn)
+    copied = structure + draw_rows(recipe, first, stride, work.random, work.source[structure:], drawn)
 
     outputs, wanted = recipe.y.shape[1], len(work.response)
     for output in range(outputs):

@@ -7,6 +7,7 @@ import numpy as np
 from leafbound.runtime.arrays import Bits, Ints, Rows, Seeds
 from leafbound.runtime.kernels import step
 from leafbound.trees.randomness import random_below
+from leafbound.trees.workspace import Recipe
 
 NO_HALF = -1
 
@@ -24,19 +25,20 @@ class Honesty(IntEnum):
 
 
 @step
-def draw_rows(
-    unit_bounds: Ints, first: int, stride: int, share: float, random: Seeds, rows: Rows, drawn: Bits
-) -> int:
-    """Draw a share of the units `first`, `first + stride`, ... without replacement.
+def draw_rows(recipe: Recipe, first: int, stride: int, random: Seeds, rows: Rows, drawn: Bits) -> int:
+    """Draw a share of the units `first`, `first + stride`, ... without replacement, sparing the held-out.
 
     Their rows are written to `rows` in order and marked in `drawn`. Returns how many rows there are.
     """
+    unit_bounds, (gap_start, gap_stop) = recipe.unit_bounds, recipe.held_out
     units = len(unit_bounds) - 1
-    remaining = (units - first + stride - 1) // stride
-    wanted = min(max(int(share * remaining + 0.5), 1), remaining)
+    open_units = units - (gap_stop - gap_start)
+    remaining = (open_units - first + stride - 1) // stride
+    wanted = min(max(int(recipe.share * remaining + 0.5), 1), remaining)
     single_rows = unit_bounds[units] == units
     count = 0
-    for unit in range(first, units, stride):
+    for place in range(first, open_units, stride):
+        unit = place if place < gap_start else place + gap_stop - gap_start
         take = random_below(random, remaining) < wanted
         wanted -= take
         remaining -= 1

@@ -47,16 +47,14 @@ def _broadcast(context: Any, builder: Any, value: Any, source: types.Type, lanes
     if isinstance(source, _LanesType):
         return value
     scalar = context.cast(builder, value, source, lanes.dtype)
-    return _shuffle(
-        builder, builder.insert_element(context.get_value_type(lanes)(None), scalar, _INT(0)), [0] * LANES
-    )
+    return _shuffle(builder, builder.insert_element(context.get_value_type(lanes)(None), scalar, _INT(0)), [0] * LANES)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, count: int) -> Any:
     """A pointer to `count` integers of the array in the first argument, from the offset in the second."""
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    if config.BOUNDSCHECK:  # type: ignore[attr-defined]
+    if config.BOUNDSCHECK:
         for index in (offset, builder.add(offset, offset.type(count - 1))):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
     return builder.bitcast(builder.gep(array.data, [offset]), ir.VectorType(_INT, count).as_pointer())
@@ -99,17 +97,13 @@ def lane_numbers(typing: Any) -> Any:
 
 @intrinsic
 def as_floats(typing: Any, lanes: Any) -> Any:
-    return _FLOATS(lanes), lambda context, builder, _, args: builder.sitofp(
-        args[0], context.get_value_type(_FLOATS)
-    )
+    return _FLOATS(lanes), lambda context, builder, _, args: builder.sitofp(args[0], context.get_value_type(_FLOATS))
 
 
 @intrinsic
 def as_bits(typing: Any, lanes: Any) -> Any:
     """The floats' bit patterns. For positive floats they are in the floats' own order."""
-    return _INTS(lanes), lambda context, builder, _, args: builder.bitcast(
-        args[0], context.get_value_type(_INTS)
-    )
+    return _INTS(lanes), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(_INTS))
 
 
 @intrinsic

@@ -72,6 +72,13 @@ class Sample:
         """The weighted mean of values that belong to the leading rows."""
         return np.average(values, axis=0, weights=None if self.weight is None else self.weight[: len(values)])
 
+    def standard_error(self, values: Floats) -> Floats:
+        """The standard error of `mean(values)`, with the units independent. `values` is (rows, k)."""
+        weight = np.ones(len(values)) if self.weight is None else self.weight[: len(values)]
+        starts = self.unit_bounds[self.unit_bounds < len(values)]
+        terms = (values - self.mean(values)) * (weight / weight.sum())[:, None]
+        return np.sqrt((np.add.reduceat(terms, starts) ** 2).sum(axis=0))
+
     def leading(self, most: int | None = None) -> Queries:
         """The rows, or a random `most` of them, as out-of-bag queries in the sample's order."""
         X = self.X[:most]

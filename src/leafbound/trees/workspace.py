@@ -21,6 +21,7 @@ class Recipe(NamedTuple):
     y: Floats  # (rows, outputs)
     weight: Floats  # (rows,), or empty
     unit_bounds: Ints
+    held_out: tuple[int, int]  # a range of units that no tree draws
     occupancy: int  # m
     share: float  # of the units in each role
     tried_columns: int  # at each node

@@ -1,0 +1,147 @@
+"""For each query: how local the forest is there, how wrong it may be, and which term limits it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leafbound.inference.fit import Errors
+from leafbound.inference.model import Model
+from leafbound.inference.tabular import Tabular, text_table
+from leafbound.inference.weights import Piece
+from leafbound.runtime.arrays import Bools, Floats, Ints
+from leafbound.runtime.limits import check_memory
+from leafbound.runtime.threads import run_all
+from leafbound.trees.cells import diameters
+from leafbound.trees.routing import NO_LEAF, find_leaves
+from leafbound.trees.sample import Queries
+
+
+class Leaves(NamedTuple):
+    """Each query's leaf in each tree: (queries, trees)."""
+
+    occupancy: Ints
+    diameter: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Localization(Tabular):
+    """One entry for each query. With several outputs, the fields in the units of y have a second axis.
+
+    Attributes
+    ----------
+    prediction
+        As `predict`.
+    occupancy, diameter
+        The fewest estimation rows, and the largest diameter, among the query's leaves.
+    effective_size
+        1 / Σw², with the weights summed by group first.
+    approximation, sampling, risk
+        Squared bias, variance and their sum, in squared units of y.
+    leaf_bound, tree_bound
+        L²δ^(2β) + σ²/m for the worst leaf, and its mean over the trees. NaN unless certified.
+    limited_by
+        The larger term: "approximation" or "sampling".
+    outside, outside_reason
+        Whether the query is unlike the training data, and how.
+    basis
+        "certified" or "estimated".
+    """
+
+    prediction: Floats
+    occupancy: Ints
+    diameter: Floats
+    effective_size: Floats
+    approximation: Floats
+    sampling: Floats
+    risk: Floats
+    leaf_bound: Floats
+    tree_bound: Floats
+    limited_by: NDArray[np.str_]
+    outside: Bools
+    outside_reason: NDArray[np.object_]
+    basis: str
+
+    def __repr__(self) -> str:
+        roots = {"approximation": "bias", "sampling": "sd", "risk": "rmse"}
+        shown = {}
+        for name, values in self.columns().items():
+            stem, _, output = name.partition("_")
+            if stem in roots:
+                shown[f"{roots[stem]} {output}".strip()] = np.sqrt(values)
+            elif stem not in ("leaf", "tree", "outside"):
+                shown[name] = values
+        if self.outside.any():
+            shown["outside"] = self.outside_reason
+        return f"{text_table(shown)}\nBias, sd and rmse are {self.basis}, in the units of y."
+
+
+def limited_by(approximation: Floats, sampling: Floats) -> NDArray[np.str_]:
+    return np.where(approximation > sampling, "approximation", "sampling")
+
+
+def localize(model: Model, queries: Queries, single_output: bool) -> Localization:
+    for fit in model.fits:
+        fit.prepare()
+    novelty = model.novelty
+
+    def describe(piece: Piece) -> tuple[np.ndarray, ...]:
+        leaves, unused = _measure(model, piece.queries.X, piece.leaves), piece.leaves == NO_LEAF
+        return (
+            np.where(unused, model.sample.size, leaves.occupancy).min(axis=1),
+            np.where(unused, 0, leaves.diameter).max(axis=1),
+            novelty.codes(piece),
+            np.stack([np.column_stack(fit.errors_at(piece)) for fit in model.fits], axis=-1),
+        )
+
+    pieces = model.weights.reduce(queries, describe, model.fits[0].budget)
+    occupancy, diameter, codes, table = map(np.concatenate, zip(*pieces, strict=True))
+    errors = Errors(*np.moveaxis(table[:, :, 0] if single_output else table, 1, 0))
+    return Localization(
+        prediction=errors.prediction,
+        occupancy=occupancy,
+        diameter=diameter,
+        effective_size=errors.effective_size if single_output else errors.effective_size[:, 0],
+        approximation=errors.approximation,
+        sampling=errors.sampling,
+        risk=errors.approximation + errors.sampling,
+        leaf_bound=np.full(queries.size, np.nan),
+        tree_bound=np.full(queries.size, np.nan),
+        limited_by=limited_by(errors.approximation, errors.sampling),
+        outside=codes != 0,
+        outside_reason=novelty.reasons(codes),
+        basis=model.basis,
+    )
+
+
+def leaf_numbers(model: Model, X: Floats) -> Ints:
+    """Each query's leaf in each tree, numbered from 0 within the tree."""
+    _check_size(model, X, 16)
+    forest, queries, first = model.forest, Queries(X), model.forest.leaf_bounds[:-1]
+    return np.concatenate(
+        run_all(
+            lambda block: find_leaves(forest, model.sample.columns, queries.take(block)) - first,
+            model.weights.blocks(queries),
+        )
+    )
+
+
+def measure_leaves(model: Model, X: Floats) -> Leaves:
+    _check_size(model, X, 32)
+
+    def measure(block: slice) -> Leaves:
+        return _measure(model, X[block], model.weights.leaves(Queries(X[block])))
+
+    return Leaves(*map(np.concatenate, zip(*run_all(measure, model.weights.blocks(Queries(X))), strict=True)))
+
+
+def _measure(model: Model, X: Floats, leaves: Ints) -> Leaves:
+    bounds = model.forest.member_bounds
+    return Leaves(bounds[leaves + 1] - bounds[leaves], diameters(model.forest, model.sample.columns, model.metric, X))
+
+
+def _check_size(model: Model, X: Floats, bytes_per_leaf: int) -> None:
+    trees = model.forest.tree_count
+    job = f"A table of {len(X):,} queries by {trees:,} trees"
+    check_memory(bytes_per_leaf * len(X) * trees, job, "Ask for fewer queries at a time.")

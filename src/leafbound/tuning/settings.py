@@ -1,0 +1,76 @@
+"""An estimator's parameters, checked."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from leafbound.runtime.limits import check_limit
+from leafbound.theory.arguments import positive, whole
+
+
+@dataclass(frozen=True)
+class Settings:
+    trees: int
+    occupancy: int | None  # None: choose it
+    share: float | None  # None: choose it
+    feature_share: float
+    seed: int
+    standardise: bool  # whether the outputs have different units
+
+
+def read_settings(parameters: dict[str, Any], features: int, standardise: bool) -> Settings:
+    trees = whole("n_estimators", parameters["n_estimators"])
+    check_limit("trees", trees, " in n_estimators")
+    share = parameters["max_samples"]
+    return Settings(
+        trees=trees,
+        occupancy=_occupancy(parameters["min_samples_leaf"]),
+        share=None if share is None else _share("max_samples", share),
+        feature_share=_feature_share(parameters["max_features"], features),
+        seed=_seed(parameters["random_state"]),
+        standardise=standardise,
+    )
+
+
+def check_n_jobs(n_jobs: object) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be a number of threads, or None or -1 for all cores, got {n_jobs!r}.")
+
+
+def _occupancy(value: object) -> int | None:
+    if isinstance(value, str):
+        if value != "auto":
+            raise ValueError(f"min_samples_leaf must be 'auto' or a number of rows, got {value!r}.")
+        return None
+    return whole("min_samples_leaf", value)
+
+
+def _share(name: str, value: object) -> float:
+    share = positive(name, value)
+    if share > 1:
+        raise ValueError(f"{name} is a share, and must be at most 1, got {value}.")
+    return share
+
+
+def _feature_share(value: object, features: int) -> float:
+    if value is None:
+        return 1.0
+    if isinstance(value, str):
+        if value not in ("sqrt", "log2"):
+            raise ValueError(f"max_features must be a count, a share, 'sqrt', 'log2' or None, got {value!r}.")
+        return max(int(math.sqrt(features) if value == "sqrt" else math.log2(features)), 1) / features
+    if isinstance(value, Integral):
+        return min(whole("max_features", value) / features, 1.0)
+    return _share("max_features", value)
+
+
+def _seed(random_state: object) -> int:
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(7))
+    if random_state is None:
+        return int.from_bytes(np.random.default_rng().bytes(7))
+    whole("random_state", random_state, smallest=0)
+    return int(random_state)  # type: ignore[call-overload]
