@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from leafbound.estimators.base import BaseForest
+from leafbound.estimators.questions import LinearQuestions
+from leafbound.estimators.understanding import Understanding
 from leafbound.features.vectors import read_labels
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.limits import check_memory
 from leafbound.trees.sample import Queries
 
 
-class HonestForestClassifier(ClassifierMixin, BaseForest):
+class HonestForestClassifier(ClassifierMixin, LinearQuestions, Understanding):
     """Class probabilities with intervals. The parameters are those of `HonestForestRegressor`."""
 
     _outputs_share_units = True

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from leafbound.estimators.base import BaseForest
+from leafbound.estimators.questions import LinearQuestions
+from leafbound.estimators.understanding import Understanding
 from leafbound.features.vectors import read_response
 from leafbound.runtime.arrays import Floats
 from leafbound.trees.sample import Queries
 
 
-class BaseRegressor(RegressorMixin, BaseForest):
+class BaseRegressor(RegressorMixin, LinearQuestions, Understanding):
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The estimate of E[Y | x]. With `return_std`, also its root mean square error, bias included."""
         model = self._model
