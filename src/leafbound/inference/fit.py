@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from leafbound.inference.averages import Average
+from leafbound.inference.contributions import Paths, mean_paths
 from leafbound.inference.importance import honest_gains
 from leafbound.inference.weights import Piece, Weights
 from leafbound.runtime.arrays import Floats
@@ -87,6 +88,14 @@ class Fit(ABC):
     @cached_property
     def gains(self) -> Floats:
         return honest_gains(self.weights, self.y)
+
+    def contributions(self, queries: Queries) -> Floats:
+        """How far each feature's splits moved `predict` from its baseline: (queries, features)."""
+        return self.forest_paths(queries)
+
+    @cached_property
+    def forest_paths(self) -> Paths:
+        return mean_paths(self.weights, self.y)
 
 
 def open_side(lower: Floats, upper: Floats, side: str) -> Floats:

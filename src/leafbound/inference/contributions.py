@@ -1,0 +1,131 @@
+"""Splits a prediction among the features, by following its path down each tree.
+
+A node's value is the mean of its leaves' values under their masses. Each split on a query's path moves that
+value, and the move is credited to the split's feature. The moves add up to the leaf's value less the root's.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from leafbound.inference.averages import leaf_means
+from leafbound.inference.tabular import Tabular
+from leafbound.inference.weights import Weights
+from leafbound.runtime.arrays import Floats, Int32s, Ints, read_only
+from leafbound.runtime.kernels import kernel
+from leafbound.runtime.threads import run_all
+from leafbound.trees.ancestry import NO_PARENT, find_ancestry
+from leafbound.trees.routing import NO_LEAF
+from leafbound.trees.sample import Queries
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Contributions(Tabular):
+    """`baseline + values.sum(axis=-1)` is `prediction`. Several outputs or classes add an axis after the first.
+
+    Attributes
+    ----------
+    features
+        The names of the columns of X.
+    values
+        (queries, features): how far each feature's splits moved each prediction.
+    baseline
+        (queries,): the trees' mean before any split. It varies a little with sample weights, and out of bag.
+    prediction
+        (queries,).
+    """
+
+    features: tuple[str, ...]
+    values: Floats
+    baseline: Floats
+    prediction: Floats
+
+    def columns(self) -> dict[str, np.ndarray]:
+        names = ["baseline", *self.features, "prediction"]
+        for end in (0, -1):  # A feature keeps its own name.
+            while names[end] in self.features:
+                names[end] = f"({names[end]})"
+        parts = np.concatenate([self.baseline[..., None], self.values, self.prediction[..., None]], axis=-1)
+        if parts.ndim == 2:
+            return dict(zip(names, parts.T, strict=True))
+        return {f"{name}_{k}": parts[:, k, j] for k in range(parts.shape[1]) for j, name in enumerate(names)}
+
+
+class _Nodes(NamedTuple):
+    leaf_parent: Int32s
+    split_parent: Int32s
+    leaf_value: Floats
+    split_value: Floats
+    split_feature: Ints
+    vote: Floats
+
+
+class Paths:
+    """The contributions to Σ vote·value / Σ vote, a mean over a query's leaves in the forest of `weights`.
+
+    `values`, `masses` and `votes` have one entry for each leaf. By default all leaves have the same vote.
+    """
+
+    def __init__(self, weights: Weights, values: Floats, masses: Floats | Ints, votes: Floats | None = None) -> None:
+        forest, self.weights = weights.forest, weights
+        ancestry = find_ancestry(forest)
+        self.nodes = _Nodes(
+            leaf_parent=ancestry.leaf_parent,
+            split_parent=ancestry.split_parent,
+            leaf_value=np.array(values, np.float64),
+            split_value=np.zeros(len(forest.splits)),
+            split_feature=weights.sample.columns.feature[forest.splits["column"]],
+            vote=read_only(np.ones(len(values)) if votes is None else votes),
+        )
+        _average_upwards(self.nodes, np.array(masses, np.float64), np.zeros(len(forest.splits)))
+
+    def __call__(self, queries: Queries) -> Floats:
+        """(queries, features)."""
+        moves = np.zeros(queries.X.shape)
+        run_all(
+            lambda block: _climb(self.nodes, self.weights.leaves(queries.take(block)), moves[block]),
+            self.weights.blocks(queries),
+        )
+        return moves
+
+
+def mean_paths(weights: Weights, y: Floats) -> Paths:
+    """The paths to Σ wᵢyᵢ. Under sample weights, a leaf's vote is the mean weight of its rows."""
+    forest, weight = weights.forest, weights.sample.weight
+    if weight is None:
+        return Paths(weights, leaf_means(forest, y[:, None])[:, 0], forest.occupancy)
+    weighted, votes = leaf_means(forest, np.column_stack([weight * y, weight])).T
+    return Paths(weights, weighted / votes, votes * forest.occupancy, votes)
+
+
+@kernel
+def _average_upwards(nodes: _Nodes, leaf_mass: Floats, split_mass: Floats) -> None:
+    """Fold each node into its parent's running mean. Children are numbered after their parent."""
+    for parents, values, masses in (
+        (nodes.leaf_parent, nodes.leaf_value, leaf_mass),
+        (nodes.split_parent, nodes.split_value, split_mass),
+    ):
+        for node in range(len(parents) - 1, -1, -1):
+            parent = parents[node]
+            if parent != NO_PARENT and masses[node] > 0:
+                split_mass[parent] += masses[node]
+                nodes.split_value[parent] += (
+                    masses[node] / split_mass[parent] * (values[node] - nodes.split_value[parent])
+                )
+
+
+@kernel
+def _climb(nodes: _Nodes, leaves: Ints, moves: Floats) -> None:
+    for query in range(len(leaves)):
+        votes = 0.0
+        for leaf in leaves[query]:
+            if leaf != NO_LEAF:
+                votes += nodes.vote[leaf]
+        for leaf in leaves[query]:
+            if leaf == NO_LEAF:
+                continue
+            share, below, split = nodes.vote[leaf] / votes, nodes.leaf_value[leaf], nodes.leaf_parent[leaf]
+            while split != NO_PARENT:
+                moves[query, nodes.split_feature[split]] += share * (below - nodes.split_value[split])
+                below, split = nodes.split_value[split], nodes.split_parent[split]

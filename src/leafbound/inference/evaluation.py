@@ -1,0 +1,177 @@
+"""How a model does on new data, beside what its out-of-bag rows promised."""
+
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from leafbound.inference.model import Model
+from leafbound.inference.response import response_of
+from leafbound.inference.tabular import figure, text_table
+from leafbound.runtime.arrays import Floats
+from leafbound.trees.sample import Queries
+
+# Clearly worse is worse by this many standard errors, and by this share of the out-of-bag figure.
+_STANDARD_ERRORS, _MATERIAL = 2.5, 0.1
+_NOT_WORSE = "The new data are not clearly worse than the out-of-bag rows."
+_CAUSES = "The new data differ from the training data, or the training rows come in groups that were not declared."
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """A regressor on new data. Each `oob_` figure is the same for the training rows. Outputs are averaged.
+
+    Attributes
+    ----------
+    rows, level
+        The number of new rows, and the level of the response interval.
+    mse
+        The weighted mean squared error.
+    coverage, width
+        The share of responses inside the interval for a new Y, and its mean width.
+    outside
+        The share of the new rows that are unlike the training data: see `localize`.
+    worse
+        Whether the error or the coverage is clearly worse than out of bag.
+    verdict
+        The findings, as sentences.
+    """
+
+    rows: int
+    level: float
+    mse: float
+    oob_mse: float
+    coverage: float
+    oob_coverage: float
+    width: float
+    oob_width: float
+    outside: float
+    worse: bool
+    verdict: tuple[str, ...]
+    basis: str = "estimated"
+
+    def __repr__(self) -> str:
+        lines = {
+            "root mean square error": (figure(self.mse**0.5), figure(self.oob_mse**0.5)),
+            f"coverage of the {100 * self.level:g}% interval": (f"{self.coverage:.1%}", f"{self.oob_coverage:.1%}"),
+            "mean width": (figure(self.width), figure(self.oob_width)),
+        }
+        return _side_by_side(lines, self.verdict)
+
+
+@dataclass(frozen=True, repr=False)
+class ClassEvaluation:
+    """A classifier on new data. `brier` is the squared error of the probabilities, summed over the classes.
+
+    The other fields are as in `Evaluation`.
+    """
+
+    rows: int
+    brier: float
+    oob_brier: float
+    accuracy: float
+    oob_accuracy: float
+    outside: float
+    worse: bool
+    verdict: tuple[str, ...]
+    basis: str = "estimated"
+
+    def __repr__(self) -> str:
+        lines = {
+            "Brier score": (figure(self.brier), figure(self.oob_brier)),
+            "accuracy": (f"{self.accuracy:.1%}", f"{self.oob_accuracy:.1%}"),
+        }
+        return _side_by_side(lines, self.verdict)
+
+
+class _Comparison(NamedTuple):
+    """One entry for each kind of loss."""
+
+    new: list[float]
+    out_of_bag: list[float]
+    worse: list[bool]
+
+
+def evaluate_regression(model: Model, X: Floats, y: Floats, weight: Floats | None, level: float) -> Evaluation:
+    def losses(queries: Queries, y: Floats) -> Floats:
+        limits = np.stack([response_of(fit).interval(queries, level, "both") for fit in model.fits], axis=1)
+        lower, upper = np.moveaxis(limits, -1, 0)
+        return np.stack([(y - model.predict(queries)) ** 2, (y < lower) | (y > upper), upper - lower]).mean(axis=2).T
+
+    (mse, missed, width), (oob_mse, oob_missed, oob_width), worse = _compare(model, losses, X, y, weight)
+    findings = []
+    if worse[0]:
+        findings.append(
+            f"The error is clearly worse on the new data: {figure(mse**0.5)} against {figure(oob_mse**0.5)} out of bag."
+        )
+    if too_narrow := worse[1] and missed > 1 - level:
+        findings.append(f"The intervals are too narrow for the new data: they hold {1 - missed:.1%} of the responses.")
+    outside = _share_outside(model, X, weight)
+    return Evaluation(
+        rows=len(X),
+        level=level,
+        mse=mse,
+        oob_mse=oob_mse,
+        coverage=1 - missed,
+        oob_coverage=1 - oob_missed,
+        width=width,
+        oob_width=oob_width,
+        outside=outside,
+        worse=worse[0] or too_narrow,
+        verdict=_verdict(findings, len(X), outside),
+    )
+
+
+def evaluate_classes(model: Model, X: Floats, y: Floats, weight: Floats | None) -> ClassEvaluation:
+    """`y` holds class indicators. A row of zeros is a class that training did not have, and is always missed."""
+
+    def losses(queries: Queries, y: Floats) -> Floats:
+        probabilities = model.predict(queries)
+        brier = ((y - probabilities) ** 2).sum(axis=1) + 1 - y.sum(axis=1)
+        return np.column_stack([brier, 1 - y[np.arange(len(y)), probabilities.argmax(axis=1)]])
+
+    (brier, missed), (oob_brier, oob_missed), worse = _compare(model, losses, X, y, weight)
+    finding = (
+        f"The Brier score is clearly worse on the new data: {figure(brier)} against {figure(oob_brier)} out of bag."
+    )
+    outside = _share_outside(model, X, weight)
+    verdict = _verdict([finding] if worse[0] else [], len(X), outside)
+    if unknown := np.count_nonzero(~y.any(axis=1)):
+        verdict += (f"Rows of a class that training did not have count as errors: there are {unknown:,}.",)
+    return ClassEvaluation(len(X), brier, oob_brier, 1 - missed, 1 - oob_missed, outside, worse[0], verdict)
+
+
+def _compare(
+    model: Model, losses: Callable[[Queries, Floats], Floats], X: Floats, y: Floats, weight: Floats | None
+) -> _Comparison:
+    """The standard error supposes that the new rows are like the training rows, and are grouped as they are."""
+    sample = model.sample
+    training = losses(sample.leading(), sample.y)
+    new, out_of_bag = np.average(losses(Queries(X), y), axis=0, weights=weight), sample.mean(training)
+    ratio = _effective_rows(sample.weight, sample.size) / _effective_rows(weight, len(X))
+    std_error = sample.standard_error(training) * np.sqrt(1 + ratio)
+    worse = new - out_of_bag > np.maximum(_STANDARD_ERRORS * std_error, _MATERIAL * out_of_bag)
+    return _Comparison(new.tolist(), out_of_bag.tolist(), worse.tolist())
+
+
+def _effective_rows(weight: Floats | None, rows: int) -> float:
+    return rows if weight is None else 1 / ((weight / weight.sum()) ** 2).sum()
+
+
+def _share_outside(model: Model, X: Floats, weight: Floats | None) -> float:
+    novelty = model.novelty
+    outside = model.weights.reduce(Queries(X), lambda piece: novelty.codes(piece) != 0, model.fits[0].budget)
+    return float(np.average(np.concatenate(outside), weights=weight))
+
+
+def _verdict(findings: list[str], rows: int, outside: float) -> tuple[str, ...]:
+    share = f"Of the {rows:,} new rows, {outside:.1%} are unlike the training data."
+    return (*findings, _CAUSES if findings else _NOT_WORSE, share)
+
+
+def _side_by_side(lines: dict[str, tuple[str, str]], verdict: tuple[str, ...]) -> str:
+    new, out_of_bag = np.array(list(lines.values())).T
+    table = text_table({"estimated": np.array(list(lines)), "new data": new, "out of bag": out_of_bag})
+    return f"{table}\n\n{textwrap.fill(' '.join(verdict), 96)}"
