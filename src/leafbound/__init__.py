@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from leafbound import rates as rates
+    from leafbound.estimators.blended import BoostedForestRegressor as BoostedForestRegressor
+    from leafbound.estimators.blended import LocalLinearForestRegressor as LocalLinearForestRegressor
     from leafbound.estimators.classifier import HonestForestClassifier as HonestForestClassifier
     from leafbound.estimators.plain import HonestForestRegressor as HonestForestRegressor
     from leafbound.inference.diagnosis import Diagnosis as Diagnosis
@@ -16,10 +18,12 @@ __version__ = "0.1.0"
 
 # Names are imported on first use, so that `leafbound --help` waits for neither scikit-learn nor Numba.
 _HOMES = {
+    "BoostedForestRegressor": "estimators.blended",
     "Diagnosis": "inference.diagnosis",
     "Holder": "theory.statements",
     "HonestForestClassifier": "estimators.classifier",
     "HonestForestRegressor": "estimators.plain",
+    "LocalLinearForestRegressor": "estimators.blended",
     "Localization": "inference.localization",
     "Noise": "theory.statements",
 }

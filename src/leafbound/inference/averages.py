@@ -3,7 +3,7 @@
 import numpy as np
 
 from leafbound.inference.weights import Weights
-from leafbound.runtime.arrays import Floats, Ints, read_only
+from leafbound.runtime.arrays import Floats, Ints, Rows, read_only
 from leafbound.runtime.kernels import kernel, step
 from leafbound.runtime.threads import blocks, run_all
 from leafbound.trees.forest import Forest
@@ -12,6 +12,7 @@ from leafbound.trees.sample import Queries
 
 _MEMBERS_PER_CALL = 1 << 22
 _WORK_WORTH_A_THREAD = 20_000
+_WIDE = 8
 
 
 class Average:
@@ -75,12 +76,29 @@ def leaf_means(forest: Forest, values: Floats) -> Floats:
 def _leaf_means(forest: Forest, values: Floats, first: int, table: Floats) -> None:
     for leaf in range(len(table)):
         members = forest.members[forest.member_bounds[first + leaf] : forest.member_bounds[first + leaf + 1]]
+        if values.shape[1] >= _WIDE:
+            _add_rows(values, members, table[leaf])
+            continue
         for k in range(values.shape[1]):
             # Measured from one of its own values, a constant leaf's mean is exact.
             base, total = values[members[0], k], 0.0
             for i in range(len(members)):
                 total += values[members[i], k] - base
             table[leaf, k] = base + total / len(members)
+
+
+@step
+def _add_rows(values: Floats, members: Rows, mean: Floats) -> None:
+    """The same means a whole row at a time, which suits many columns."""
+    base = values[members[0]]
+    for k in range(len(mean)):
+        mean[k] = 0.0
+    for i in range(1, len(members)):
+        row = values[members[i]]
+        for k in range(len(mean)):
+            mean[k] += row[k] - base[k]
+    for k in range(len(mean)):
+        mean[k] = base[k] + mean[k] / len(members)
 
 
 @kernel

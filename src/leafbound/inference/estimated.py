@@ -9,7 +9,9 @@ Three sums describe a query:
 The constants that combine them were fitted to simulations; docs/intervals.md says how.
 """
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -17,7 +19,7 @@ from scipy.special import stdtrit
 from leafbound.inference.averages import Average
 from leafbound.inference.fit import Errors, Fit
 from leafbound.inference.squares import unit_squares
-from leafbound.inference.weights import Piece
+from leafbound.inference.weights import Piece, Weights
 from leafbound.runtime.arrays import Floats
 
 # Another sample would move the cuts too. That variance is about this share of spread².
@@ -34,10 +36,24 @@ _STEEPER = 2.0
 TYPICAL_ROWS = 2048
 
 
+class LocalSums(NamedTuple):
+    variance: Floats  # s²
+    spread: Floats  # spread²
+    lean: Floats
+
+
+class Influence(NamedTuple):
+    """How one part of a prediction depends on the responses: by a forest's weights, after `tilt`."""
+
+    share: float
+    weights: Weights
+    tilt: Callable[[Piece], Piece]
+
+
 class EstimatedFit(Fit):
     basis = "estimated"
 
-    def errors_at(self, piece: Piece) -> Errors:
+    def local_sums(self, piece: Piece) -> LocalSums:
         fitted, fitted_square, lean, noise = self._moments.at_leaves(piece.queries, piece.leaves).T
         spread = np.maximum(fitted_square - fitted**2, 0)
         variance = unit_squares(piece, self.sample, self.residuals)
@@ -45,16 +61,28 @@ class EstimatedFit(Fit):
             # The exact Σwr² corrects for the kept rows' happening to be quiet or noisy.
             seen = np.add.reduceat(piece.weights * self._squared_residuals[piece.rows], piece.bounds[:-1])
             variance *= np.divide(noise, seen, out=np.ones_like(seen), where=thinned & (seen > 0))
+        return LocalSums(variance, spread, lean)
+
+    def errors_at(self, piece: Piece) -> Errors:
+        errors, beyond = self.errors_within(piece), self.extrapolation(piece.queries.X)
+        return errors._replace(approximation=errors.approximation + beyond, margin=np.sqrt(errors.margin**2 + beyond))
+
+    def errors_within(self, piece: Piece) -> Errors:
+        """The errors as if no query lay past the data."""
+        variance, spread, lean = self.local_sums(piece)
         sampling = variance + _STRUCTURE * spread
-        beyond = self.extrapolation(piece.queries.X)
         return Errors(
             prediction=self.forest_mean.at_leaves(piece.queries, piece.leaves)[:, 0],
-            approximation=_LEAN_TO_BIAS * np.maximum(lean**2 - _NOISE_IN_LEAN * sampling, 0) + beyond,
+            approximation=_LEAN_TO_BIAS * np.maximum(lean**2 - _NOISE_IN_LEAN * sampling, 0),
             sampling=sampling,
             effective_size=1 / unit_squares(piece, self.sample),
             shift=lean,
-            margin=np.sqrt(sampling + _CENTRE_NOISE * variance + lean**2 + _HIDDEN_BIAS * self._typical_lean + beyond),
+            margin=np.sqrt(sampling + _CENTRE_NOISE * variance + lean**2 + _HIDDEN_BIAS * self._typical_lean),
         )
+
+    @property
+    def influences(self) -> list[Influence]:
+        return [Influence(1.0, self.weights, lambda piece: piece)]
 
     def half_width(self, errors: Errors, alpha: float, sides: int) -> Floats:
         return stdtrit(self.sample.unit_count - 1, 1 - alpha / sides) * errors.margin

@@ -9,7 +9,7 @@ those that it did not help to grow, and its own unit is left out of their leaves
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -44,6 +44,11 @@ class Piece(NamedTuple):
     kept: Floats  # (queries,): the share of the sample that was looked at; 1 unless thinned
     spare: Floats  # (rows of the sample,): zeros that a kernel may use, if it leaves them zero
 
+    def as_matrix(self) -> sparse.csr_array:
+        """(queries, rows of the sample), sharing the piece's memory."""
+        arrays = (self.weights, self.rows.view(np.int32), self.bounds.astype(np.int32))
+        return sparse.csr_array(arrays, shape=(self.queries.size, len(self.spare)))
+
 
 class _Scratch(NamedTuple):
     dense: Floats  # (rows,), zero between queries
@@ -55,6 +60,13 @@ class _Scratch(NamedTuple):
 class Weights:
     forest: Forest
     sample: Sample
+    leading_units: int | None = None  # if given, every query is thinned to these units
+
+    def thinned_alike(self, budget: int, fewest_units: int) -> "Weights":
+        """These weights with one thinning for all queries, so that their weights can be combined."""
+        occupancy, units = self.forest.occupancy.astype(float), self.sample.unit_count
+        typical = self.forest.tree_count * (occupancy @ occupancy) / occupancy.sum()
+        return replace(self, leading_units=int(min(max(units * budget / typical, fewest_units), units)))
 
     def leaves(self, queries: Queries) -> Ints:
         """The leaves that answer each query, with `NO_LEAF` for a tree that does not: (queries, trees)."""
@@ -143,7 +155,7 @@ class Weights:
     def _thinning(self, leaves: Ints, budget: int | None) -> Ints:
         """For each query, the first row of the sample that it ignores."""
         if budget is None:
-            return np.full(len(leaves), self.sample.size)
+            return np.full(len(leaves), self.sample.unit_bounds[self.leading_units or -1])
         units = self.sample.unit_count
         share = budget / np.maximum(self._occupancy[leaves].sum(axis=1), 1)
         kept = np.minimum(np.maximum(np.ceil(share * units), _FEWEST_UNITS_KEPT), units)
