@@ -56,7 +56,8 @@ class Novelty:
     def _place(self, X: Floats) -> Floats:
         scale = np.where(self.is_category, 1.0, self.columns.deviation[self.features])
         origin = self.columns.box[0][self.features]
-        return np.ascontiguousarray((X[:, self.features] - origin) / scale)
+        with np.errstate(over="ignore"):  # Infinitely far is still far.
+            return np.ascontiguousarray((X[:, self.features] - origin) / scale)
 
     def _nearest(self, piece: Piece) -> Floats:
         nearest = np.empty(piece.queries.size)

@@ -42,15 +42,20 @@ def text_table(columns: dict[str, np.ndarray]) -> str:
     rows = len(next(iter(columns.values())))
     half = _SHOWN_ROWS // 2
     shown = [*range(half), None, *range(rows - half, rows)] if rows > _SHOWN_ROWS else list(range(rows))
-    cells = [[name, *("..." if i is None else _cell(values[i]) for i in shown)] for name, values in columns.items()]
+    cells = [
+        [_cell(name), *("..." if i is None else _cell(values[i]) for i in shown)] for name, values in columns.items()
+    ]
     aligned = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
     return "\n".join("  ".join(line).rstrip() for line in zip(*aligned, strict=True))
 
 
 def figure(value: float) -> str:
     """A number to four significant digits, without an exponent unless it is very large or small."""
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+    return f"{value:,.0f}" if 1e4 <= round(abs(value), 0) < 1e15 else f"{value:.4g}"
 
 
 def _cell(value: object) -> str:
-    return figure(value) if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return figure(value)
+    # A terminal would obey the control characters in a user's names.
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(value))

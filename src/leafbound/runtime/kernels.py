@@ -63,9 +63,12 @@ class _CompileNotice(event.Listener):
     said = False
 
     def on_start(self, compilation: event.Event) -> None:
-        if not self.said and compilation.data["dispatcher"].py_func.__module__.startswith("leafbound."):
+        dispatcher = compilation.data["dispatcher"]
+        if not self.said and dispatcher.py_func.__module__.startswith("leafbound."):
             self.said = True
-            print("leafbound: compiling for this machine; later runs reuse the result.", file=sys.stderr)
+            kept = dispatcher.stats.cache_path is not None
+            outlook = "later runs reuse the result" if kept else "set NUMBA_CACHE_DIR to a writable folder to keep it"
+            print(f"leafbound: compiling for this machine; {outlook}.", file=sys.stderr)
 
     def on_end(self, compilation: event.Event) -> None:
         pass

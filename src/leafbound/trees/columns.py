@@ -6,12 +6,12 @@ chooses the side for the missing rows. A category's column holds slots in each t
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from leafbound.runtime.arrays import Bools, Floats, Int32s, Ints, read_only
+from leafbound.runtime.caching import cached_property
 from leafbound.runtime.kernels import kernel
 from leafbound.runtime.threads import run_all
 from leafbound.trees.lanes import WIDTH
@@ -58,12 +58,12 @@ class Columns:
 
     @cached_property
     def deviation(self) -> Floats:
-        """Each feature's standard deviation over a random part of the rows, or 1 where it has none."""
+        """Each feature's standard deviation over a random part of the rows, or else its range, or else 1."""
         lower, upper = self.box
         width = np.where(upper > lower, upper - lower, 1.0)
         scaled = np.ma.masked_invalid((self.X[: _CELLS_FOR_MOMENTS // len(width) + 2] - lower) / width)
         deviation = scaled.std(axis=0).filled(0)
-        return width * np.where(deviation > 0, deviation, 1.0)
+        return np.where(width * deviation > 0, width * deviation, width)
 
     def is_unseen(self, X: Floats) -> Bools:
         """Which cells hold a level, or a missing number, that training did not have."""

@@ -5,13 +5,16 @@ even and odd units are the two honest halves, and any leading rows are a random 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from leafbound.runtime.arrays import Floats, Ints
+from leafbound.runtime.caching import cached_property
 from leafbound.trees.columns import Columns
+
+# Variances are in squared units of y, and sums of squared weights are divided by. Both must fit in a float.
+_LARGEST, _SMALLEST = 1e100, 1e-100
 
 
 class Queries(NamedTuple):
@@ -70,14 +73,17 @@ class Sample:
 
     def mean(self, values: Floats) -> Floats:
         """The weighted mean of values that belong to the leading rows."""
-        return np.average(values, axis=0, weights=None if self.weight is None else self.weight[: len(values)])
+        weights = None if self.weight is None else self.weight[: len(values)]
+        # Rounding must not move the mean of a constant.
+        return np.clip(np.average(values, axis=0, weights=weights), values.min(axis=0), values.max(axis=0))
 
     def standard_error(self, values: Floats) -> Floats:
         """The standard error of `mean(values)`, with the units independent. `values` is (rows, k)."""
         weight = np.ones(len(values)) if self.weight is None else self.weight[: len(values)]
         starts = self.unit_bounds[self.unit_bounds < len(values)]
         terms = (values - self.mean(values)) * (weight / weight.sum())[:, None]
-        return np.sqrt((np.add.reduceat(terms, starts) ** 2).sum(axis=0))
+        scale = np.abs(terms).max() or 1.0  # The values may be squares already.
+        return scale * np.sqrt((np.add.reduceat(terms / scale, starts) ** 2).sum(axis=0))
 
     def leading(self, most: int | None = None) -> Queries:
         """The rows, or a random `most` of them, as out-of-bag queries in the sample's order."""
@@ -107,12 +113,21 @@ def shuffle_sample(
         unit = np.argsort(generator.permutation(len(first)))[by_appearance][group]
         origin, sizes = kept[np.argsort(unit, kind="stable")], np.bincount(unit)
     uneven = weight is not None and np.ptp(weight[kept]) > 0
-    return Sample(
+    sample = Sample(
         X=X.take(origin, axis=0),
         y=y.take(origin, axis=0),
-        weight=weight[origin] / weight.max() if weight is not None and uneven else None,
+        weight=np.maximum(weight[origin] / weight.max(), _SMALLEST) if weight is not None and uneven else None,
         unit_bounds=np.concatenate([[0], np.cumsum(sizes)]),
         origin=origin,
         weightless=X[:0].copy() if weight is None else X[weight == 0],
         level_counts=level_counts,
     )
+    _check_scale(*sample.y_range)
+    return sample
+
+
+def _check_scale(lowest: Floats, highest: Floats) -> None:
+    if (size := max(-lowest.min(), highest.max())) > _LARGEST:
+        raise ValueError(f"y reaches {size:.3g} in size, and the limit is {_LARGEST:g}. Rescale it, or take logs.")
+    if (span := np.min(highest - lowest, where=highest > lowest, initial=np.inf)) < _SMALLEST:
+        raise ValueError(f"y varies by only {span:.3g}, and the limit is {_SMALLEST:g}. Rescale it, or take logs.")

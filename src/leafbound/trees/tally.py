@@ -18,6 +18,7 @@ from leafbound.trees.workspace import Workspace, cell_at
 _COUNT_BITS = 8
 _CHUNK = (1 << _COUNT_BITS) - 1  # rows that can be added before the count overflows
 _FULL = float(1 << 14)  # the largest rounded response or weight
+_SMALLEST_REACH = float(np.finfo(np.float64).tiny)  # below this, 1 / reach may overflow
 
 
 @step
@@ -35,7 +36,7 @@ def pack_responses(work: Workspace, rows: Rows) -> bool:
     for k in range(outputs):
         low, high = _gather(work, k, rows)
         reach = max(reach, (high - low) / 2)
-        if reach == 0:
+        if reach < _SMALLEST_REACH:
             return False
         centre, scale, payload, total = low + (high - low) / 2, 1 / reach, work.payload[k], 0
         for i in range(len(rows)):

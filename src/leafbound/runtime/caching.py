@@ -1,0 +1,20 @@
+"""Attributes that are computed on first use."""
+
+import functools
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any, TypeVar
+
+Value = TypeVar("Value")
+
+
+class cached_property(functools.cached_property[Value]):
+    """The standard one, without the lock that Python 3.11 shares among all the instances of a class.
+
+    Under that lock one model waits for another, and a child forked while it is held waits for ever. Without
+    it two threads may both compute a value, and they get the same answer.
+    """
+
+    def __init__(self, function: Callable[[Any], Value]) -> None:
+        super().__init__(function)
+        self.lock = nullcontext()
