@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint clean
+
+demo: .venv/runtime-installed
+	$(BIN)/python examples/demo.py
+
+# Numba's cache ignores compiler options, so the run with bounds checks keeps a cache of its own.
+test: lint
+	$(BIN)/pytest -n 2
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.boundscheck_cache $(BIN)/pytest -n 2 -m kernels
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+clean:
+	rm -rf .venv .*_cache .hypothesis build dist
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Run make with PYTHON= set to Python 3.11 or later.")'
+	$(PYTHON) -m venv .venv
+
+.venv/runtime-installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --no-compile --editable .
+	touch $@
+
+# The pip that comes with Python may be too old to read dependency groups.
+.venv/dev-installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dask,export]' --group dev
+	touch $@
