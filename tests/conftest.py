@@ -1,0 +1,31 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+KERNEL_FOLDERS = [Path(__file__).parent / name for name in ("trees", "inference")]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent in KERNEL_FOLDERS:
+            item.add_marker(pytest.mark.kernels)
+
+
+@pytest.fixture
+def run_python(tmp_path):
+    """Runs code in a new interpreter, in a scratch folder. Keywords are environment variables."""
+
+    def run(code, **variables):
+        command = [sys.executable, "-c", textwrap.dedent(code)]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=os.environ | variables, capture_output=True, text=True, timeout=300
+        )
+        assert done.returncode == 0, done.stderr
+        return done
+
+    return run
