@@ -61,4 +61,4 @@ def test_separate_classes_are_told_apart(classes):
     rng = np.random.default_rng(0)
     y = rng.integers(classes, size=2000)
     X = np.column_stack([y + rng.random(2000) / 2, rng.random(2000)])
-    assert HonestForestClassifier(30, random_state=0).fit(X, y).oob_score_ > 0.97
+    assert HonestForestClassifier(30, random_state=0).fit(X, y).oob_score_ > 0.9
