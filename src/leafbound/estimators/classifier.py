@@ -1,43 +1,34 @@
 """Class probabilities, as the forest's regression on class indicators."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from leafbound.estimators.certifiable import CertifiableForest
 from leafbound.estimators.questions import LinearQuestions
 from leafbound.estimators.understanding import Understanding
+from leafbound.features.schema import Schema
 from leafbound.features.vectors import read_labels
+from leafbound.inference.model import Model
+from leafbound.inference.sensitivity import Sensitivity
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.limits import check_memory
+from leafbound.theory.statements import Noise
+from leafbound.trees.grower import Grower
 from leafbound.trees.sample import Queries
+from leafbound.tuning.settings import Settings
 
 
-class HonestForestClassifier(ClassifierMixin, LinearQuestions, Understanding):
-    """Class probabilities with intervals. The parameters are those of `HonestForestRegressor`."""
+class HonestForestClassifier(ClassifierMixin, LinearQuestions, Understanding, CertifiableForest):
+    """Class probabilities with intervals. The parameters are those of `HonestForestRegressor`, less `noise`.
+
+    `smoothness` is about each class's probability, and certifies alone: an indicator is sub-Gaussian with scale ½.
+    """
 
     _outputs_share_units = True
-
-    def __init__(
-        self,
-        n_estimators: int = 200,
-        *,
-        min_samples_leaf: int | str = "auto",
-        max_samples: float | None = None,
-        max_features: int | float | str | None = 1.0,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.min_samples_leaf = min_samples_leaf
-        self.max_samples = max_samples
-        self.max_features = max_features
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of `classes_`: (queries, classes)."""
@@ -54,6 +45,13 @@ class HonestForestClassifier(ClassifierMixin, LinearQuestions, Understanding):
         """An interval for each class's probability: (queries, classes, 2). Out of bag without `X`."""
         return super().predict_interval(X, level, side=side).clip(0, 1)
 
+    def sensitivity(
+        self, X: Any = None, multiples: Sequence[float] = (0.5, 1, 2, 4), level: float = 0.95
+    ) -> Sensitivity:
+        """The certified interval for each query and class, were L each of these multiples of the stated one."""
+        table = super().sensitivity(X, multiples, level)
+        return replace(table, lower=table.lower.clip(0, 1), upper=table.upper.clip(0, 1))
+
     @property
     def oob_score_(self) -> float:
         """The weighted accuracy of the out-of-bag predictions."""
@@ -63,6 +61,10 @@ class HonestForestClassifier(ClassifierMixin, LinearQuestions, Understanding):
     @property
     def _single_output(self) -> bool:
         return False
+
+    def _fit_model(self, schema: Schema, grower: Grower, settings: Settings) -> Model:
+        noise = None if settings.smoothness is None else Noise(0.5, "subgaussian")
+        return super()._fit_model(schema, grower, replace(settings, noise=noise))
 
     def _read_response(self, y: Any, rows: int) -> tuple[Floats, dict[str, Any]]:
         classes, codes = read_labels(y, rows)

@@ -1,13 +1,16 @@
 """The plain honest forest."""
 
-from typing import Any
+from dataclasses import dataclass
 
 from sklearn.utils import Tags
 
+from leafbound.estimators.certifiable import CertifiableForest
 from leafbound.estimators.regression import BaseRegressor
+from leafbound.theory.statements import Noise
 
 
-class HonestForestRegressor(BaseRegressor):
+@dataclass(eq=False, repr=False, kw_only=True)
+class HonestForestRegressor(BaseRegressor, CertifiableForest):
     """A forest whose prediction is a weighted mean of responses that did not choose its splits.
 
     Parameters
@@ -15,12 +18,13 @@ class HonestForestRegressor(BaseRegressor):
     n_estimators : int, default 200
         The number of trees.
     min_samples_leaf : int or "auto", default "auto"
-        The fewest estimation rows in any leaf. "auto" chooses it from out-of-bag error.
+        The fewest estimation rows in any leaf. "auto" minimises the certified risk if there are statements,
+        and out-of-bag error if not.
     max_samples : float, optional
         The share of its structure rows, and of its estimation rows, that a tree draws without replacement.
-        By default 0.6, or 0.85 when leaves hold one or two rows.
+        By default 0.6 for CART, or 0.85 when leaves hold one or two rows, and 1 for the other partitions.
     max_features : int, float, "sqrt", "log2" or None, default 1.0
-        How many features each node tries, as in scikit-learn.
+        How many features each CART node tries, as in scikit-learn.
     warm_start : bool, default False
         Whether `fit` on the same data keeps the trees it has, and adds more up to `n_estimators`.
     n_jobs : int, optional
@@ -28,28 +32,19 @@ class HonestForestRegressor(BaseRegressor):
     random_state : int, Generator or RandomState, optional
     verbose : bool, default False
         Whether to show progress bars.
+    partition : "auto", "cart", "median", "mondrian", "grid", Grid or Mondrian, default "auto"
+        How cells are cut. "auto" is CART or, with statements, whichever of the others certifies the least risk.
+    max_diameter : float, optional
+        Cells are cut until they are this small. Where `min_samples_leaf` forbids that it wins, with a warning.
+    smoothness : Holder, optional
+        How fast E[Y | x] can change. With `noise`, it makes every figure about E[Y | x] certified.
+    domain : (lower, upper) or dict, optional
+        The box in which the features lie. By default the training box, widened to hold each query.
+    noise : Noise, optional
+        How far a response can stray from its mean.
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 200,
-        *,
-        min_samples_leaf: int | str = "auto",
-        max_samples: float | None = None,
-        max_features: int | float | str | None = 1.0,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.min_samples_leaf = min_samples_leaf
-        self.max_samples = max_samples
-        self.max_features = max_features
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    noise: Noise | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

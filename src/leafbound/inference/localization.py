@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from leafbound.inference.certified import CertifiedModel
 from leafbound.inference.fit import Errors
 from leafbound.inference.model import Model
-from leafbound.inference.tabular import Tabular, text_table
+from leafbound.inference.tabular import Tabular, text_table, with_note
 from leafbound.inference.weights import Piece
 from leafbound.runtime.arrays import Bools, Floats, Ints
 from leafbound.runtime.limits import check_memory
@@ -41,12 +42,18 @@ class Localization(Tabular):
         Squared bias, variance and their sum, in squared units of y.
     leaf_bound, tree_bound
         L²δ^(2β) + σ²/m for the worst leaf, and its mean over the trees. NaN unless certified.
+    bias_shares
+        Each feature's share of the worst bias: (queries, features). None unless certified.
     limited_by
         The larger term: "approximation" or "sampling".
     outside, outside_reason
         Whether the query is unlike the training data, and how.
     basis
         "certified" or "estimated".
+    statements
+        What certified figures assume. Empty unless certified.
+    feature_names
+        The columns of `bias_shares`.
     """
 
     prediction: Floats
@@ -62,6 +69,16 @@ class Localization(Tabular):
     outside: Bools
     outside_reason: NDArray[np.object_]
     basis: str
+    bias_shares: Floats | None = None
+    statements: str = ""
+    feature_names: tuple[str, ...] = ()
+
+    def columns(self) -> dict[str, np.ndarray]:
+        columns = {name: values for name, values in super().columns().items() if not name.startswith("bias_shares")}
+        if self.bias_shares is not None:
+            shares = zip(self.feature_names, self.bias_shares.T, strict=True)
+            columns |= {f"bias_share_{name}": share for name, share in shares}
+        return columns
 
     def __repr__(self) -> str:
         roots = {"approximation": "bias", "sampling": "sd", "risk": "rmse"}
@@ -70,11 +87,17 @@ class Localization(Tabular):
             stem, _, output = name.partition("_")
             if stem in roots:
                 shown[f"{roots[stem]} {output}".strip()] = np.sqrt(values)
-            elif stem not in ("leaf", "tree", "outside"):
+            elif stem not in ("leaf", "tree", "outside", "bias"):
                 shown[name] = values
+        if self.bias_shares is not None:
+            shown |= {"tree bound": np.sqrt(self.tree_bound), "leaf bound": np.sqrt(self.leaf_bound)}
+            shown["most bias from"] = np.array(self.feature_names, object)[self.bias_shares.argmax(axis=1)]
         if self.outside.any():
             shown["outside"] = self.outside_reason
-        return f"{text_table(shown)}\nBias, sd and rmse are {self.basis}, in the units of y."
+        note = f"Bias, sd and rmse are {self.basis}, in the units of y."
+        if self.statements:
+            note += f" The tree and leaf bounds are looser limits on rmse. All assume: {self.statements}"
+        return with_note(text_table(shown), note)
 
 
 def limited_by(approximation: Floats, sampling: Floats) -> NDArray[np.str_]:
@@ -93,10 +116,11 @@ def localize(model: Model, queries: Queries, single_output: bool) -> Localizatio
             np.where(unused, 0, leaves.diameter).max(axis=1),
             novelty.codes(piece),
             np.stack([np.column_stack(fit.errors_at(piece)) for fit in model.fits], axis=-1),
+            *_certified_details(model, piece, leaves.diameter),
         )
 
     pieces = model.weights.reduce(queries, describe, model.fits[0].budget)
-    occupancy, diameter, codes, table = map(np.concatenate, zip(*pieces, strict=True))
+    occupancy, diameter, codes, table, leaf_bound, tree_bound, shares = map(np.concatenate, zip(*pieces, strict=True))
     errors = Errors(*np.moveaxis(table[:, :, 0] if single_output else table, 1, 0))
     return Localization(
         prediction=errors.prediction,
@@ -106,13 +130,26 @@ def localize(model: Model, queries: Queries, single_output: bool) -> Localizatio
         approximation=errors.approximation,
         sampling=errors.sampling,
         risk=errors.approximation + errors.sampling,
-        leaf_bound=np.full(queries.size, np.nan),
-        tree_bound=np.full(queries.size, np.nan),
+        leaf_bound=leaf_bound,
+        tree_bound=tree_bound,
         limited_by=limited_by(errors.approximation, errors.sampling),
         outside=codes != 0,
         outside_reason=novelty.reasons(codes),
         basis=model.basis,
+        bias_shares=shares if isinstance(model, CertifiedModel) else None,
+        statements=model.statements if isinstance(model, CertifiedModel) else "",
+        feature_names=tuple(model.schema.names),
     )
+
+
+def _certified_details(model: Model, piece: Piece, diameter: Floats) -> tuple[Floats, Floats, Floats]:
+    """The leaf bound, the tree bound, and each feature's share of the bias."""
+    if not isinstance(model, CertifiedModel):
+        unknown = np.full(piece.queries.size, np.nan)
+        return unknown, unknown, unknown
+    parts = model.certificate.exposure(piece).bias_parts
+    total = parts.sum(axis=1, keepdims=True)
+    return *model.certificate.tree_bounds(piece, diameter, model.noise.max_sd**2), parts / np.where(total > 0, total, 1)
 
 
 def leaf_numbers(model: Model, X: Floats) -> Ints:

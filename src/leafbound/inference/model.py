@@ -14,7 +14,7 @@ from leafbound.inference.fit import Fit
 from leafbound.inference.novelty import Novelty
 from leafbound.inference.weights import Weights
 from leafbound.runtime.arrays import Floats
-from leafbound.trees.cells import Metric, range_metric
+from leafbound.trees.cells import Metric
 from leafbound.trees.forest import Forest
 from leafbound.trees.grower import Grower, Plan
 from leafbound.trees.sample import Queries, Sample
@@ -77,7 +77,7 @@ class Model:
 
     @cached_property
     def metric(self) -> Metric:
-        return range_metric(self.sample.columns, *self.sample.columns.box)
+        return self.plan.metric(self.sample.columns)
 
     @cached_property
     def novelty(self) -> Novelty:

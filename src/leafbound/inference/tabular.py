@@ -1,5 +1,6 @@
 """Results that hold one entry for each query: they print as a table, and convert to a dataframe."""
 
+import textwrap
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -47,6 +48,10 @@ def text_table(columns: dict[str, np.ndarray]) -> str:
     ]
     aligned = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
     return "\n".join("  ".join(line).rstrip() for line in zip(*aligned, strict=True))
+
+
+def with_note(table: str, note: str) -> str:
+    return f"{table}\n{textwrap.fill(note, 96)}"
 
 
 def figure(value: float) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from leafbound.runtime.arrays import Floats, Int32s, Ints, read_only
 from leafbound.runtime.kernels import kernel, step
+from leafbound.theory.statements import Modulus
 from leafbound.trees.columns import Columns
 from leafbound.trees.forest import Forest, Splits
 from leafbound.trees.routing import cut_value
@@ -48,6 +49,14 @@ def range_metric(columns: Columns, lower: Floats, upper: Floats) -> Metric:
     unit = np.where((upper > lower) & (columns.level_counts == 0), upper - lower, 1.0)
     constant, exponent = np.ones(features), np.full(features, 2.0)
     return Metric(lower, upper, unit, constant, exponent, 0.5, columns.level_counts, twin, columns.feature)
+
+
+def stated_metric(columns: Columns, lower: Floats, upper: Floats, modulus: Modulus) -> Metric:
+    """Euclidean distance in the features' own units or, with a constant for each feature, Σⱼ Lⱼ·sideⱼ^βⱼ."""
+    metric = range_metric(columns, lower, upper)._replace(unit=np.ones(len(lower)))
+    if modulus.euclidean:
+        return metric
+    return metric._replace(constant=np.array(modulus.constants), exponent=np.array(modulus.exponents), root=1.0)
 
 
 def whole_space(metric: Metric) -> Cell:
@@ -150,6 +159,16 @@ def term(metric: Metric, j: int, length: float) -> float:
     """Feature j's part of an extent, or of a distance."""
     scaled, exponent = length / metric.unit[j], metric.exponent[j]
     return metric.constant[j] * (scaled * scaled if exponent == 2 else scaled if exponent == 1 else scaled**exponent)
+
+
+@step
+def gap(metric: Metric, j: int, x: float, z: float) -> float:
+    """How far apart a query's value x and a training value z of feature j are."""
+    if metric.level_counts[j]:
+        return 0.0 if x == z else 1.0
+    if np.isnan(x - z):
+        return 0.0 if np.isnan(x) and np.isnan(z) else _uncut_side(metric, j, x)
+    return abs(x - z)
 
 
 @step

@@ -6,11 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from leafbound.runtime.arrays import Floats, read_only
+from leafbound.runtime.arrays import Bools, Floats, read_only
 from leafbound.runtime.limits import check_memory
 from leafbound.runtime.threads import blocks, run_all, thread_count
-from leafbound.trees.columns import Ranks, rank_columns
+from leafbound.theory.statements import Modulus
+from leafbound.trees.cells import Metric, range_metric, stated_metric
+from leafbound.trees.columns import Columns, Ranks, rank_columns
 from leafbound.trees.forest import SPLIT, Forest, join_forests
+from leafbound.trees.geometry import Geometry, allocate_geometry
 from leafbound.trees.growing import grow_trees
 from leafbound.trees.honesty import Honesty
 from leafbound.trees.randomness import tree_seeds
@@ -32,6 +35,18 @@ class Plan:
     honesty: Honesty = Honesty.SWAPPED
     standardise: bool = False  # whether the outputs have different units
     held_out: tuple[int, int] = (0, 0)  # a range of units that no tree draws
+    partition: str = "cart"  # or "median", "mondrian" or "grid"
+    cell_sides: Floats | None = None  # (features,): a grid's spacing, or the mean gap between Mondrian cuts
+    shift: bool = True  # whether each tree moves the grid
+    max_diameter: float | None = None
+    domain: Floats | None = None  # (2, features): lower and upper limits; by default the training box
+    modulus: Modulus | None = None  # the stated smoothness, in whose metric cells are measured
+
+    def metric(self, columns: Columns) -> Metric:
+        lower, upper = np.array(columns.box if self.domain is None else self.domain)
+        if self.modulus is None:
+            return range_metric(columns, lower, upper)
+        return stated_metric(columns, lower, upper, self.modulus)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +71,8 @@ class Grower:
         """
         self._check_memory(plan, len(trees))
         sample, columns = self.sample, len(self.sample.columns.feature)
+        if plan.honesty is Honesty.SINGLE:
+            y = _varied_outputs(y, sample.unit % 2 == 0)
         recipe = Recipe(
             ranks=self.ranks,
             y=read_only(y),
@@ -78,6 +95,7 @@ class Grower:
         def grow_batch(batch: slice) -> Forest:
             if not hasattr(mine, "work"):
                 mine.work = allocate_workspace(recipe, most_leaves)
+                mine.geometry = self._geometry(plan, most_leaves)
                 mine.splits = np.zeros(most_trees * most_leaves, SPLIT)
                 mine.members = np.empty(most_trees * sample.size, np.uint32)
                 mine.member_bounds = np.empty(most_trees * most_leaves + 1, np.int64)
@@ -91,14 +109,23 @@ class Grower:
                 drawn=np.zeros((count, (sample.size + 7) // 8), np.uint8),
                 structure_half=halves[batch],
             )
-            grow_trees(recipe, seeds[batch], mine.work, forest)
+            grow_trees(recipe, seeds[batch], mine.work, mine.geometry, forest)
             return _trimmed(forest)
 
         return join_forests(run_all(grow_batch, batches, label))
 
+    def _geometry(self, plan: Plan, most_leaves: int) -> Geometry | None:
+        if plan.partition == "cart" and plan.max_diameter is None:
+            return None
+        metric = plan.metric(self.sample.columns)
+        return allocate_geometry(plan.partition, metric, plan.cell_sides, plan.shift, plan.max_diameter, most_leaves)
+
     def _check_memory(self, plan: Plan, trees: int) -> None:
         sample, rows = self.sample, self.estimation_rows(plan)
         leaves = rows / (1.5 * plan.occupancy)
+        if plan.cell_sides is not None and plan.max_diameter is None:
+            lines = np.ptp(sample.columns.box, axis=0) / plan.cell_sides
+            leaves = np.exp(min(np.log(leaves), np.log1p(lines).sum()))
         tree = 4 * rows + (SPLIT.itemsize + 8) * leaves + sample.size / 8 + 4 * sample.columns.slot_bounds[-1]
         working = sample.size * (len(sample.columns.feature) * (12 + 4 * thread_count()) + 48 * thread_count())
         check_memory(
@@ -106,6 +133,12 @@ class Grower:
             f"Growing {trees:,} trees on {sample.size:,} rows",
             "Lower n_estimators or max_samples, or raise min_samples_leaf.",
         )
+
+
+def _varied_outputs(y: Floats, structure: Bools) -> Floats:
+    """The outputs that vary over the structure rows: a class seen only in estimation rows must not sway a split."""
+    varied = np.ptp(y[structure], axis=0) > 0
+    return y[:, varied] if varied.any() else y[:, :1]
 
 
 def _trimmed(forest: Forest) -> Forest:

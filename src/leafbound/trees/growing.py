@@ -8,24 +8,30 @@ from leafbound.trees.cart import NO_CUT, cart_cut, choose_columns
 from leafbound.trees.categories import order_levels
 from leafbound.trees.columns import Ranks
 from leafbound.trees.forest import Forest, Splits
+from leafbound.trees.geometry import CART, ROOT, Geometry, begin_tree, enter
 from leafbound.trees.honesty import NO_HALF, draw_rows
 from leafbound.trees.lanes import WIDTH, store_eight, tile
 from leafbound.trees.randomness import random_below
-from leafbound.trees.workspace import Node, Recipe, Workspace, cell_at, column_cells
+from leafbound.trees.rules import GUARD, Cut, blind_cut, narrows, too_wide
+from leafbound.trees.workspace import Node, Recipe, Workspace, cell_at, partition_rows, threshold_after
 
-_ROOT = -1
 _CART_ATTEMPTS = 2
 
 
 @kernel
-def grow_trees(recipe: Recipe, seeds: Seeds, work: Workspace, forest: Forest) -> None:
-    """Grow one tree for each seed into `forest`, whose arrays have room to spare."""
+def grow_trees(recipe: Recipe, seeds: Seeds, work: Workspace, geometry: Geometry | None, forest: Forest) -> None:
+    """Grow one tree for each seed into `forest`, whose arrays have room to spare.
+
+    Plain CART has no `geometry`, so Numba compiles it without the other rules.
+    """
     forest.split_bounds[0] = forest.member_bounds[0] = 0
     for tree in range(len(seeds)):
         work.random[0] = seeds[tree]
         root = _draw(recipe, work, forest, tree)
         _copy_cells(recipe.ranks, work, root, forest.positions[tree])
-        _grow(recipe, work, root, forest, tree)
+        if geometry is not None:
+            begin_tree(geometry, work.random)
+        _grow(recipe, work, geometry, root, forest, tree)
 
 
 @step
@@ -80,18 +86,22 @@ def _copy_cells(ranks: Ranks, work: Workspace, root: Node, positions: Int32s) ->
 
 
 @step
-def _grow(recipe: Recipe, work: Workspace, root: Node, forest: Forest, tree: int) -> None:
-    """Depth first, left side first. A link is 2 × the parent's number, plus 1 for its right child."""
+def _grow(recipe: Recipe, work: Workspace, geometry: Geometry | None, root: Node, forest: Forest, tree: int) -> None:
+    """Depth first, left side first."""
     splits = forest.splits[forest.split_bounds[tree] :]
     member_bounds = forest.member_bounds[forest.split_bounds[tree] + tree :]
-    node, link = root, _ROOT
+    node, link = root, ROOT
     split_count = leaf_count = depth = 0
     while True:
-        column, cut, left_estimation = _find_cut(recipe, work, node)
-        if link != _ROOT:
+        if geometry is None:
+            column, cut, left_estimation = _find_cart_cut(recipe, work, node)
+            threshold = float(cut)  # Looking the values up afterwards, all at once, is faster.
+        else:
+            column, cut, threshold, left_estimation = _find_cut(recipe, work, geometry, node, splits, link, split_count)
+        if link != ROOT:
             splits[link >> 1]["child"][link & 1] = ~leaf_count if column == NO_CUT else split_count
         if column != NO_CUT:
-            splits[split_count]["column"], splits[split_count]["threshold"] = column, cut
+            splits[split_count]["column"], splits[split_count]["threshold"] = column, threshold
             node, right = _divide(work, node, column, cut, left_estimation)
             for field in range(4):
                 work.pending[depth, field] = right[field]
@@ -114,18 +124,46 @@ def _grow(recipe: Recipe, work: Workspace, root: Node, forest: Forest, tree: int
     )
     for i in range(len(rows)):
         members[i] = work.source[rows[i]]
-    _ranks_to_thresholds(recipe.ranks, splits[:split_count])
+    if geometry is None:
+        _ranks_to_thresholds(recipe.ranks, splits[:split_count])
     forest.split_bounds[tree + 1] = forest.split_bounds[tree] + split_count
 
 
 @step
-def _find_cut(recipe: Recipe, work: Workspace, node: Node) -> tuple[int, int, int]:
+def _find_cut(
+    recipe: Recipe, work: Workspace, geometry: Geometry, node: Node, splits: Splits, link: int, split: int
+) -> Cut:
+    """The partition's own cut or, where it has none for a cell that is too wide, the guard's."""
+    cut = Cut(NO_CUT, NO_CUT, 0.0, 0)
+    if node.estimation_stop - node.estimation_start < 2 * recipe.occupancy:
+        return cut
+    geometry.links[split], geometry.times[split] = link, 0.0
+    if link != ROOT:
+        enter(geometry, splits, link)
+        geometry.times[split] = geometry.times[link >> 1]
+    wide = too_wide(geometry)
+    for rule in (geometry.rule, GUARD):
+        if rule == CART:
+            column, rank, left = _find_cart_cut(recipe, work, node)
+            if column != NO_CUT:
+                threshold = threshold_after(recipe.ranks, column, rank)
+                if not wide or narrows(geometry, column, threshold):
+                    cut = Cut(column, rank, threshold, left)
+        else:
+            cut = blind_cut(recipe, work, geometry, node, rule, split)
+        if cut.column != NO_CUT or not wide:
+            break
+    return cut
+
+
+@step
+def _find_cart_cut(recipe: Recipe, work: Workspace, node: Node) -> tuple[int, int, int]:
     """A column and cut that leave m estimation rows on each side, and how many go left."""
     count = node.estimation_stop - node.estimation_start
     for attempt in range(_CART_ATTEMPTS if count >= 2 * recipe.occupancy else 0):
         column, cut = cart_cut(recipe, work, node, attempt)
         if column != NO_CUT:
-            left = _partition(work, node.estimation_start, node.estimation_stop, column, cut)
+            left = partition_rows(work, node.estimation_start, node.estimation_stop, column, cut)
             if min(left, count - left) >= recipe.occupancy:
                 return column, cut, left
     return NO_CUT, NO_CUT, 0
@@ -135,24 +173,12 @@ def _find_cut(recipe: Recipe, work: Workspace, node: Node) -> tuple[int, int, in
 def _divide(work: Workspace, node: Node, column: int, cut: int, left_estimation: int) -> tuple[Node, Node]:
     """Accept the estimation rows' trial partition, and part the structure rows likewise."""
     estimation = _accept(work, node.estimation_start, node.estimation_stop, left_estimation)
-    left_structure = _partition(work, node.structure_start, node.structure_stop, column, cut)
+    left_structure = partition_rows(work, node.structure_start, node.structure_stop, column, cut)
     structure = _accept(work, node.structure_start, node.structure_stop, left_structure)
     return (
         Node(node.structure_start, structure, node.estimation_start, estimation),
         Node(structure, node.structure_stop, estimation, node.estimation_stop),
     )
-
-
-@step
-def _partition(work: Workspace, start: int, stop: int, column: int, cut: int) -> int:
-    """Sort a range of rows into `work.left` and `work.right`, keeping their order. Returns the left count."""
-    cells, rows, left, right = column_cells(work, column), work.rows[start:stop], work.left, work.right
-    count = np.uint64(0)
-    for i in range(len(rows)):
-        row = rows[i]
-        left[count] = right[np.uint64(i) - count] = row  # Both, to spare a branch that cannot be predicted.
-        count += np.uint64(cells[cell_at(work, row)] <= cut)
-    return int(np.int64(count))
 
 
 @step
@@ -169,11 +195,5 @@ def _accept(work: Workspace, start: int, stop: int, left: int) -> int:
 
 @step
 def _ranks_to_thresholds(ranks: Ranks, splits: Splits) -> None:
-    """Put each threshold midway between the value at its rank and the next."""
     for i in range(len(splits)):
-        column, rank = splits[i]["column"], int(splits[i]["threshold"])
-        low, high = float(rank), rank + 1.0
-        if ranks.slot_bounds[column] == ranks.slot_bounds[column + 1]:
-            low, high = ranks.distinct[column, rank], ranks.distinct[column, rank + 1]
-        middle = low / 2 + high / 2
-        splits[i]["threshold"] = middle if low <= middle < high else low
+        splits[i]["threshold"] = threshold_after(ranks, splits[i]["column"], int(splits[i]["threshold"]))

@@ -98,3 +98,30 @@ def column_cells(work: Workspace, column: int) -> Int32s:
 def cell_at(work: Workspace, row: int) -> np.uint64:
     """Where a row begins in a block of cells."""
     return np.uint64(row) * np.uint64(work.width)
+
+
+@step
+def partition_rows(work: Workspace, start: int, stop: int, column: int, cut: int) -> int:
+    """Sort a range of rows into `work.left` and `work.right`, keeping their order. Returns the left count."""
+    cells, rows, left, right = column_cells(work, column), work.rows[start:stop], work.left, work.right
+    count = np.uint64(0)
+    for i in range(len(rows)):
+        row = rows[i]
+        left[count] = right[np.uint64(i) - count] = row  # Both, to spare a branch that cannot be predicted.
+        count += np.uint64(cells[cell_at(work, row)] <= cut)
+    return int(np.int64(count))
+
+
+@step
+def value_at(ranks: Ranks, column: int, rank: int) -> float:
+    """The number that has this rank or, in a category, the position itself."""
+    is_category = ranks.slot_bounds[column + 1] > ranks.slot_bounds[column]
+    return float(rank) if is_category else ranks.distinct[column, rank]
+
+
+@step
+def threshold_after(ranks: Ranks, column: int, rank: int) -> float:
+    """Midway between the value at this rank and the next."""
+    low, high = value_at(ranks, column, rank), value_at(ranks, column, rank + 1)
+    middle = low / 2 + high / 2
+    return middle if low <= middle < high else low

@@ -4,11 +4,13 @@ import warnings
 from dataclasses import replace
 
 from leafbound.features.schema import Schema
+from leafbound.inference.certified import CertifiedModel
 from leafbound.inference.model import Model
+from leafbound.inference.tabular import figure
 from leafbound.trees.forest import join_forests
-from leafbound.trees.grower import Grower, Plan
+from leafbound.trees.grower import Grower
 from leafbound.trees.sample import Sample
-from leafbound.tuning.leaf_size import choose_leaf_size, default_share
+from leafbound.tuning.planning import make_plan, too_wide
 from leafbound.tuning.settings import Settings
 
 _LABEL = "Growing trees"
@@ -17,15 +19,7 @@ _LABEL = "Growing trees"
 def fit_forest(schema: Schema, grower: Grower, settings: Settings) -> Model:
     sample = grower.sample
     _check_units(sample)
-    plan = Plan(
-        occupancy=settings.occupancy or 1,
-        share=settings.share or default_share(settings.occupancy),
-        feature_share=settings.feature_share,
-        standardise=settings.standardise,
-    )
-    curve = None
-    if settings.occupancy is None:
-        plan, curve = choose_leaf_size(grower, plan, settings.trees, share_is_free=settings.share is None)
+    plan, curve = make_plan(schema, grower, settings)
     forest = grower.grow(sample.y, plan, range(settings.trees), label=_LABEL)
 
     # Every split keeps m rows on each side, so only a whole tree can have fewer.
@@ -41,7 +35,20 @@ def fit_forest(schema: Schema, grower: Grower, settings: Settings) -> Model:
             "There are too few rows for the leaf size, or the features show no effect.",
             stacklevel=4,
         )
-    return Model(schema, sample, forest, replace(plan, occupancy=min(plan.occupancy, fewest)), grower.seed, curve)
+    if plan.max_diameter is not None and (wide := too_wide(sample, forest, plan)).any():
+        warnings.warn(
+            f"max_diameter={plan.max_diameter:g} is not met in about {figure(100 * (wide > 0).mean())}% of the "
+            f"training rows' cells, which reach {figure(wide.max())}: a further cut would leave fewer than "
+            f"{plan.occupancy:,} rows in a leaf. Raise max_diameter, lower min_samples_leaf, or add rows.",
+            stacklevel=4,
+        )
+    parts = schema, sample, forest, replace(plan, occupancy=min(plan.occupancy, fewest)), grower.seed, curve
+    if settings.smoothness is None or settings.noise is None:
+        return Model(*parts)
+    model = CertifiedModel(*parts, settings.smoothness, settings.noise)
+    if model.check.refuted:
+        warnings.warn(f"{model.check} Raise L, max_sd or both.", stacklevel=4)
+    return model
 
 
 def add_trees(model: Model, trees: int) -> Model:

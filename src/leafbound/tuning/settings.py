@@ -9,6 +9,9 @@ import numpy as np
 
 from leafbound.runtime.limits import check_limit
 from leafbound.theory.arguments import positive, whole
+from leafbound.theory.statements import Holder, Noise
+from leafbound.trees.geometry import PARTITIONS
+from leafbound.trees.partitions import Grid, Mondrian
 
 
 @dataclass(frozen=True)
@@ -19,12 +22,18 @@ class Settings:
     feature_share: float
     seed: int
     standardise: bool  # whether the outputs have different units
+    partition: str | Grid | Mondrian = "auto"
+    max_diameter: float | None = None
+    smoothness: Holder | None = None
+    noise: Noise | None = None
+    domain: Any = None  # as the user gave it
 
 
 def read_settings(parameters: dict[str, Any], features: int, standardise: bool) -> Settings:
     trees = whole("n_estimators", parameters["n_estimators"])
     check_limit("trees", trees, " in n_estimators")
-    share = parameters["max_samples"]
+    share, max_diameter = parameters["max_samples"], parameters.get("max_diameter")
+    _check_statements(parameters)
     return Settings(
         trees=trees,
         occupancy=_occupancy(parameters["min_samples_leaf"]),
@@ -32,12 +41,42 @@ def read_settings(parameters: dict[str, Any], features: int, standardise: bool) 
         feature_share=_feature_share(parameters["max_features"], features),
         seed=_seed(parameters["random_state"]),
         standardise=standardise,
+        partition=_partition(parameters.get("partition", "auto")),
+        max_diameter=None if max_diameter is None else positive("max_diameter", max_diameter),
+        smoothness=parameters.get("smoothness"),
+        noise=parameters.get("noise"),
+        domain=parameters.get("domain"),
     )
 
 
 def check_n_jobs(n_jobs: object) -> None:
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be a number of threads, or None or -1 for all cores, got {n_jobs!r}.")
+
+
+def _check_statements(parameters: dict[str, Any]) -> None:
+    smoothness, noise = parameters.get("smoothness"), parameters.get("noise")
+    if not isinstance(smoothness, Holder | None):
+        raise TypeError(f"smoothness must be a Holder, such as Holder(2.0) for slopes up to 2, got {smoothness!r}.")
+    if not isinstance(noise, Noise | None):
+        raise TypeError(f"noise must be a Noise, such as Noise(1.0) for a standard deviation up to 1, got {noise!r}.")
+    if "noise" in parameters and (smoothness is None) != (noise is None):
+        absent = (
+            "noise=Noise(max_sd), the largest standard deviation of y at any x"
+            if noise is None
+            else "smoothness=Holder(L), the steepest slope of E[Y | x]"
+        )
+        raise ValueError(
+            f"A certificate needs both smoothness and noise. Also state {absent}; or state neither, for estimates."
+        )
+
+
+def _partition(value: object) -> str | Grid | Mondrian:
+    if isinstance(value, Grid | Mondrian) or (isinstance(value, str) and value in ("auto", *PARTITIONS)):
+        return value
+    raise ValueError(
+        f"partition must be 'auto', 'cart', 'median', 'mondrian', 'grid', a Grid or a Mondrian, got {value!r}."
+    )
 
 
 def _occupancy(value: object) -> int | None:

@@ -1,0 +1,89 @@
+"""A fit whose errors are theorems under the user's statements."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from leafbound.inference.certificate import EXACT_BUDGET, Certificate
+from leafbound.inference.fit import Errors, Fit
+from leafbound.inference.model import Model
+from leafbound.inference.refutation import StatementCheck, check_statements
+from leafbound.inference.tabular import figure
+from leafbound.inference.weights import Piece
+from leafbound.runtime.arrays import Floats
+from leafbound.theory.critical import half_width
+from leafbound.theory.statements import Holder, Noise
+from leafbound.trees.honesty import Honesty
+from leafbound.trees.sample import Queries
+
+
+class CertifiedFit(Fit):
+    basis = "certified"
+    budget = EXACT_BUDGET
+
+    def __init__(self, certificate: Certificate, y: Floats, noise: Noise, honesty: Honesty) -> None:
+        super().__init__(certificate.weights, y)
+        self.certificate, self.noise, self.honesty = certificate, noise, honesty
+
+    def errors_at(self, piece: Piece) -> Errors:
+        exposure = self.certificate.exposure(piece)
+        approximation, sampling = exposure.bias**2, self.noise.max_sd**2 * exposure.squares
+        if self.honesty is Honesty.SINGLE and piece.queries.rows is not None:
+            # A row alone in all its leaves falls back on every other row, and some of those chose the splits.
+            approximation[self.sample.unit[piece.rows[piece.bounds[:-1]]] % 2 == 0] = np.inf
+        return Errors(
+            prediction=self.forest_mean.at_leaves(piece.queries, piece.leaves)[:, 0],
+            approximation=approximation,
+            sampling=sampling,
+            effective_size=1 / exposure.squares,
+            shift=np.zeros_like(sampling),
+            margin=np.sqrt(approximation + sampling),
+        )
+
+    def half_width(self, errors: Errors, alpha: float, sides: int) -> Floats:
+        return half_width(np.sqrt(errors.approximation), np.sqrt(errors.sampling), alpha, self.noise.tails, sides)
+
+    def prepare(self) -> None:
+        _ = self.forest_mean
+
+    def worst_bias(self, queries: Queries) -> Floats:
+        """b: the most that each prediction's mean can be from f(x)."""
+        return self.weights.collect(queries, lambda piece: self.certificate.exposure(piece).bias, self.budget)
+
+    def interval(self, queries: Queries, level: float, side: str) -> Floats:
+        limits, spread = super().interval(queries, level, side), np.ptp(self.y)
+        if side == "both" and spread > 0 and (wide := int((limits[:, 1] - limits[:, 0] > spread).sum())):
+            warnings.warn(
+                f"{wide:,} of {len(limits):,} certified intervals are wider than the range of y, {figure(spread)}. "
+                "They hold, but say little. diagnose() shows which statement or feature costs most.",
+                stacklevel=4,
+            )
+        return limits
+
+
+@dataclass(frozen=True, eq=False)
+class CertifiedModel(Model):
+    """The statements hold for each output. `plan.modulus` is `smoothness`, laid out by column."""
+
+    smoothness: Holder
+    noise: Noise
+
+    @cached_property
+    def certificate(self) -> Certificate:
+        return Certificate(self.weights, self.metric, self.smoothness.resolve(self.schema.names))
+
+    @cached_property
+    def fits(self) -> list[Fit]:
+        outputs = self.sample.y.T
+        return [CertifiedFit(self.certificate, np.ascontiguousarray(y), self.noise, self.plan.honesty) for y in outputs]
+
+    @cached_property
+    def check(self) -> StatementCheck:
+        return check_statements(self.certificate, self.plan, self.smoothness, self.noise)
+
+    @property
+    def statements(self) -> str:
+        """What every certified figure assumes, as sentences."""
+        return f"{self.smoothness} {self.noise}"

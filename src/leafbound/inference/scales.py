@@ -1,0 +1,126 @@
+"""A forest's risk at other scales, projected from a few pilot trees at each."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from leafbound.inference.averages import Average
+from leafbound.inference.certificate import EXACT_BUDGET, Certificate
+from leafbound.inference.weights import Piece, Weights
+from leafbound.runtime.arrays import Floats
+from leafbound.theory.statements import Modulus
+from leafbound.trees.grower import Grower, Plan
+
+_PILOT_STREAM = 2
+_CERTIFIED_PROBES = 512
+_ESTIMATED_PROBES = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class CertifiedCurve:
+    """The mean certified risk that a refit would have, against the volume of its cells as a multiple of this fit's.
+
+    It is projected from pilot trees, so it guides the choice of scale and is not itself a bound.
+    """
+
+    multiple: Floats
+    approximation: Floats
+    sampling: Floats
+
+    @property
+    def risk(self) -> Floats:
+        return self.approximation + self.sampling
+
+
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    """Judges plans for a forest of `trees`, at a random choice of the training rows, out of bag."""
+
+    grower: Grower
+    trees: int
+
+    def certified_risk(self, plan: Plan, modulus: Modulus, variance: float) -> tuple[float, float]:
+        """The mean approximation and sampling terms. No estimation response is read."""
+        sample, grown = self.grower.sample, min(self.size, self.trees)
+        weights = self._weights(plan, range(grown))
+        certificate = Certificate(weights, plan.metric(sample.columns), modulus)
+
+        def terms(piece: Piece) -> Floats:
+            exposure = certificate.exposure(piece)
+            share, inverse_size = certificate.leaf_sums.by_tree(piece.queries, piece.leaves)
+            # B trees have Σw² = V + (V₁ − V)/B, where V₁ is one tree's, and V that of infinitely many.
+            used, alone = np.maximum((share > 0).sum(axis=1), 2), (share * inverse_size).sum(axis=1)
+            excess = np.maximum(alone - exposure.squares, 0) / (used - 1)
+            squares = exposure.squares - excess * (1 - grown / self.trees)
+            return np.column_stack([exposure.bias**2, variance * np.maximum(squares, 0)])
+
+        budget = EXACT_BUDGET * grown // self.trees
+        approximation, sampling = sample.mean(weights.collect(sample.leading(_CERTIFIED_PROBES), terms, budget))
+        return float(approximation), float(sampling)
+
+    def certified_curve(self, plan: Plan, modulus: Modulus, variance: float) -> CertifiedCurve:
+        multiples = 2.0 ** np.arange(-4, 5)
+        if plan.cell_sides is None:
+            sizes = plan.occupancy * multiples
+            multiples = multiples[(multiples == 1) | ((sizes >= 1) & (sizes <= self.grower.estimation_rows(plan)))]
+        terms = [self.certified_risk(self.enlarged(plan, multiple), modulus, variance) for multiple in multiples]
+        return CertifiedCurve(multiples, *np.transpose(terms))
+
+    def oob_error(self, plan: Plan) -> float:
+        """The mean squared error, summed over the outputs, from the errors a and b of two half pilots.
+
+        ab has the mean of infinitely many trees' squared error, and (a − b)²/4 that of what the pilot's fewness adds.
+        """
+        sample, half = self.grower.sample, self.size // 2
+        probes = sample.leading(_ESTIMATED_PROBES)
+        a, b = (
+            Average(self._weights(plan, trees), sample.y)(probes) - sample.y[: probes.size]
+            for trees in (range(half), range(half, 2 * half))
+        )
+        errors = sample.mean(a * b + (a - b) ** 2 / 4 * (2 * half / self.trees))
+        spread = sample.y.var(axis=0) if plan.standardise else np.ones(len(errors))
+        return float((errors / np.where(spread > 0, spread, 1)).sum())
+
+    def enlarged(self, plan: Plan, multiple: float) -> Plan:
+        """The plan whose cells hold about `multiple` times as many rows."""
+        plan = replace(plan, occupancy=max(round(plan.occupancy * multiple), 1))
+        if plan.cell_sides is None:
+            return plan
+        cuts = np.expm1(min(np.log1p(self._widths / plan.cell_sides).sum(), 500))
+        return replace(plan, cell_sides=self.sides_for(plan, cuts / multiple))
+
+    def sides_for(self, plan: Plan, cuts: float) -> Floats:
+        """The sides of a shifted grid that parts the bulk of the rows into about `cuts` + 1 cells.
+
+        Among boxes of one volume, the extent Σⱼ cⱼ·sideⱼ^eⱼ is least when cⱼ·eⱼ·sideⱼ^eⱼ is the same for every j.
+        """
+        metric = plan.metric(self.grower.sample.columns)
+        low, high = -700.0, 700.0  # The logarithm of that common value, found by bisection.
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+            for _ in range(48):
+                middle = (low + high) / 2
+                sides = metric.unit * np.exp((middle - np.log(metric.constant * metric.exponent)) / metric.exponent)
+                too_fine = np.nansum(np.log1p(self._widths / sides)) > np.log1p(cuts)
+                low, high = (middle, high) if too_fine else (low, middle)
+        return np.where(self._widths > 0, sides, np.inf)
+
+    @property
+    def size(self) -> int:
+        """The number of pilot trees: an even one."""
+        return 2 * int(np.clip(100_000 // self.grower.sample.size, 2, 16))
+
+    @cached_property
+    def _widths(self) -> Floats:
+        """Twice each feature's interquartile range, which outliers cannot stretch; failing that, its range."""
+        sample = self.grower.sample
+        lower, upper = sample.columns.box
+        X = sample.X[:_ESTIMATED_PROBES]
+        bulk = 2 * np.ptp(np.quantile(np.where(np.isnan(X), lower, X), [0.25, 0.75], axis=0), axis=0)
+        widths = np.where(bulk > 0, bulk, upper - lower)
+        widths[sample.columns.twinned] += widths[sample.columns.twinned] == 0
+        return np.where(sample.level_counts > 0, np.minimum(upper - lower, 1), widths)
+
+    def _weights(self, plan: Plan, trees: range) -> Weights:
+        sample = self.grower.sample
+        return Weights(self.grower.grow(sample.y, plan, trees, _PILOT_STREAM), sample)

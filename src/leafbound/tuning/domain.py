@@ -1,0 +1,46 @@
+"""The stated domain, held against the training rows."""
+
+from typing import Any
+
+import numpy as np
+
+from leafbound.features.schema import Schema
+from leafbound.runtime.arrays import Floats
+from leafbound.theory.domain import resolve_domain
+from leafbound.theory.statements import Modulus
+from leafbound.trees.sample import Sample
+
+
+def settle_domain(schema: Schema, sample: Sample, domain: Any, modulus: Modulus | None) -> Floats | None:
+    """Lower and upper limits as (2, features), with the training box where none is stated. None if unused.
+
+    Limits apply to numbers and dates. A category has none, and a boolean runs from 0 to 1.
+    """
+    if domain is None and modulus is None:
+        return None
+    kinds = np.array([feature.kind for feature in schema.features])
+
+    def to_number(j: int, value: Any) -> float:
+        if kinds[j] in ("category", "boolean"):
+            return np.nan
+        return value if isinstance(value, float) and np.isinf(value) else float(schema.encode_values(j, [value])[0])
+
+    stated = np.array(resolve_domain(domain, schema.names, to_number))
+    stated[:, kinds == "boolean"] = [[0.0], [1.0]]
+    if (outside := (stated[0] > sample.X) | (stated[1] < sample.X)).any():
+        rows = np.flatnonzero(outside.any(axis=1))
+        row = rows[sample.origin[rows].argmin()]
+        j = int(outside[row].argmax())
+        raise ValueError(
+            f"Column {schema.names[j]!r} is {schema.decode_values(j, [sample.X[row, j]])[0]} in row "
+            f"{sample.origin[row]:,}, outside the stated domain. State a domain that holds every training row, "
+            "or drop the row."
+        )
+    for j in sample.columns.twinned:
+        if modulus is not None and modulus.constants[j] > 0 and np.isnan(stated[:, j]).any():
+            raise ValueError(
+                f"Column {schema.names[j]!r} has missing values, which count as one domain's width from any "
+                f"number. State both of its limits, as in domain={{{schema.names[j]!r}: (lower, upper)}}."
+            )
+    limits = np.where(np.isnan(stated), sample.columns.box, stated)
+    return np.sort(limits, axis=0)  # A column with no observed value has a box of zeros.
