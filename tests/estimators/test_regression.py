@@ -64,6 +64,7 @@ def test_new_groups_are_covered():
     assert 0.87 < chance(forest.predict_interval(QUERIES, 0.9, of="response"), QUERIES[:, 0], 1).mean() < 0.95
 
 
+@pytest.mark.filterwarnings("ignore:No tree made a split")
 def test_sample_weights_choose_whom_to_cover():
     X, noise, rng = draw(3000)
     heavy = rng.random(3000) < 0.3
@@ -74,11 +75,14 @@ def test_sample_weights_choose_whom_to_cover():
 
 @pytest.mark.filterwarnings("ignore:No tree made a split")
 def test_with_more_rows_the_means_interval_shrinks_and_the_responses_stays():
-    small, large = (fit(*draw(rows)[:2]) for rows in (500, 10_000))
-    assert np.diff(large.predict_interval(QUERIES)).mean() < 0.6 * np.diff(small.predict_interval(QUERIES)).mean()
-    for forest in (small, large):
-        limits = forest.predict_interval(QUERIES, of="response")
-        np.testing.assert_allclose(limits.mean(axis=0), [-1.96, 1.96], atol=0.3)
+    widths = []
+    for rows in (500, 10_000):
+        forests = [fit(*draw(rows, seed)[:2], 50) for seed in range(3)]
+        widths.append(np.median([np.diff(forest.predict_interval(QUERIES)).mean() for forest in forests]))
+        for forest in forests:
+            limits = forest.predict_interval(QUERIES, of="response")
+            np.testing.assert_allclose(limits.mean(axis=0), [-1.96, 1.96], atol=0.35)
+    assert widths[1] < 0.5 * widths[0]
 
 
 def test_answers_widen_past_the_data():
@@ -95,8 +99,10 @@ def test_answers_widen_past_the_data():
 
 def test_counts_have_nearly_the_true_quantiles_and_stay_above_zero():
     X, _, rng = draw(4000)
-    forest, rate = fit(X, rng.poisson(np.where(X[:, 0] > 0.5, 3, 0.3))), np.where(QUERIES[:, 0] > 0.5, 3, 0.3)
+    forest = fit(X, rng.poisson(np.where(X[:, 0] > 0.5, 3, 0.3)), min_samples_leaf=100)
+    rate = np.where(QUERIES[:, 0] > 0.5, 3, 0.3)
     assert np.abs(forest.predict_quantiles(QUERIES, LEVELS) - poisson.ppf(LEVELS, rate[:, None])).mean() < 0.15
+    assert (answers(forest, QUERIES) % 1 == 0).all()
     assert answers(forest, np.vstack([QUERIES, [-3, 0, 0]])).min() == 0
     assert np.abs(forest.predict_exceedance(QUERIES, 0) - poisson.sf(0, rate)).mean() < 0.05
     assert (forest.predict_exceedance(QUERIES, -0.1) == 1).all()

@@ -146,12 +146,16 @@ def evaluate_classes(model: Model, X: Floats, y: Floats, weight: Floats | None) 
 def _compare(
     model: Model, losses: Callable[[Queries, Floats], Floats], X: Floats, y: Floats, weight: Floats | None
 ) -> _Comparison:
-    """The standard error supposes that the new rows are like the training rows, and are grouped as they are."""
+    """The new mean varies as it would for rows grouped like the training rows, or more if its own losses say so."""
     sample = model.sample
-    training = losses(sample.leading(), sample.y)
-    new, out_of_bag = np.average(losses(Queries(X), y), axis=0, weights=weight), sample.mean(training)
-    ratio = _effective_rows(sample.weight, sample.size) / _effective_rows(weight, len(X))
-    std_error = sample.standard_error(training) * np.sqrt(1 + ratio)
+    training, fresh = losses(sample.leading(), sample.y), losses(Queries(X), y)
+    new, out_of_bag = np.average(fresh, axis=0, weights=weight), sample.mean(training)
+    oob_variance = sample.standard_error(training) ** 2
+    row_variance = np.maximum(
+        oob_variance * _effective_rows(sample.weight, sample.size),
+        np.average((fresh - new) ** 2, axis=0, weights=weight),
+    )
+    std_error = np.sqrt(oob_variance + row_variance / _effective_rows(weight, len(X)))
     worse = new - out_of_bag > np.maximum(_STANDARD_ERRORS * std_error, _MATERIAL * out_of_bag)
     return _Comparison(new.tolist(), out_of_bag.tolist(), worse.tolist())
 
