@@ -9,10 +9,15 @@ if TYPE_CHECKING:
     from leafbound.estimators.blended import LocalLinearForestRegressor as LocalLinearForestRegressor
     from leafbound.estimators.classifier import HonestForestClassifier as HonestForestClassifier
     from leafbound.estimators.plain import HonestForestRegressor as HonestForestRegressor
+    from leafbound.files.models import load as load
+    from leafbound.files.models import save as save
     from leafbound.inference.diagnosis import Diagnosis as Diagnosis
     from leafbound.inference.localization import Localization as Localization
+    from leafbound.report.page import write_report as write_report
     from leafbound.theory.statements import Holder as Holder
     from leafbound.theory.statements import Noise as Noise
+    from leafbound.trees.partitions import Grid as Grid
+    from leafbound.trees.partitions import Mondrian as Mondrian
 
 __version__ = "0.1.0"
 
@@ -20,12 +25,17 @@ __version__ = "0.1.0"
 _HOMES = {
     "BoostedForestRegressor": "estimators.blended",
     "Diagnosis": "inference.diagnosis",
+    "Grid": "trees.partitions",
     "Holder": "theory.statements",
     "HonestForestClassifier": "estimators.classifier",
     "HonestForestRegressor": "estimators.plain",
     "LocalLinearForestRegressor": "estimators.blended",
     "Localization": "inference.localization",
+    "Mondrian": "trees.partitions",
     "Noise": "theory.statements",
+    "load": "files.models",
+    "save": "files.models",
+    "write_report": "report.page",
 }
 _MODULES = ["rates"]
 __all__ = [*_HOMES, *_MODULES]

@@ -147,10 +147,7 @@ def test_bad_arguments_are_named(forest, classifier):
         HonestForestRegressor().calibration()
 
 
-@pytest.mark.parametrize(
-    "rows_per_group",
-    [1, pytest.param(6, marks=pytest.mark.xfail(reason="The gain by chance counts rows, not groups."))],
-)
+@pytest.mark.parametrize("rows_per_group", [1, 6])
 @pytest.mark.parametrize("leaf", [1, 12])
 def test_importances_do_not_favour_features_with_many_values(rows_per_group, leaf):
     importances = []

@@ -17,7 +17,7 @@ from leafbound.inference.model import Model
 from leafbound.runtime.arrays import Floats, Ints
 from leafbound.runtime.threads import using_threads
 from leafbound.theory.arguments import finite
-from leafbound.trees.grower import Grower
+from leafbound.trees.grower import Grower, Plan
 from leafbound.trees.sample import Queries, Sample, shuffle_sample
 from leafbound.tuning.fitting import add_trees, fit_forest
 from leafbound.tuning.settings import Settings, check_n_jobs, read_settings
@@ -57,6 +57,7 @@ class BaseForest(BaseEstimator):
         with self._threads():
             if earlier:
                 _check_same_data(earlier, schema, sample)
+                _check_same_plan(earlier.plan, settings)
                 model = add_trees(earlier, settings.trees)
             else:
                 model = self._fit_model(schema, Grower(sample, seed), settings)
@@ -105,7 +106,7 @@ class BaseForest(BaseEstimator):
     def oob_prediction_(self) -> Floats:
         """Each training row's prediction, made without it. Like all that follows from it, computed on first use."""
         with self._threads():
-            return self._by_output(list(self._model.out_of_bag.T))
+            return self._by_output(list(self._model.out_of_bag.T.copy()))
 
     @property
     def oob_mse_(self) -> float:
@@ -171,6 +172,16 @@ def check_level(level: float, side: str = "both") -> None:
         raise ValueError(f"level must be between 0 and 1, such as 0.95, got {level}.")
     if side not in ("both", "lower", "upper"):
         raise ValueError(f"side must be 'both', 'lower' or 'upper', got {side!r}.")
+
+
+def _check_same_plan(plan: Plan, settings: Settings) -> None:
+    for name, used, asked in [
+        ("min_samples_leaf", plan.occupancy, settings.occupancy),
+        ("max_samples", plan.share, settings.share),
+        ("max_features", plan.feature_share, settings.feature_share),
+    ]:
+        if asked not in (None, used):
+            raise ValueError(f"warm_start adds trees like the first, and {name} has changed. Set warm_start=False.")
 
 
 def _check_same_data(earlier: Model, schema: Schema, sample: Sample) -> None:

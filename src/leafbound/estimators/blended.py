@@ -1,10 +1,12 @@
 """The regressors that remove the plain forest's bias."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any, ClassVar, cast
 
 from sklearn.exceptions import DataConversionWarning
 
+from leafbound.estimators.parameters import ForestParameters
 from leafbound.estimators.regression import BaseRegressor
 from leafbound.features.schema import Schema
 from leafbound.inference.blend import BlendedModel
@@ -16,32 +18,12 @@ from leafbound.tuning.fitting import fit_forest
 from leafbound.tuning.settings import Settings
 
 
-class _BlendedRegressor(BaseRegressor):
+@dataclass(eq=False, repr=False, kw_only=True)
+class _BlendedRegressor(ForestParameters, BaseRegressor):
+    # Accepted so that a certified forest's parameters get a reason when tried here, not a TypeError.
+    smoothness: None = None
+    noise: None = None
     _boosts: ClassVar[bool]
-    warm_start = False  # The blend is tuned to the trees that it has.
-
-    def __init__(
-        self,
-        n_estimators: int = 200,
-        *,
-        min_samples_leaf: int | str = "auto",
-        max_samples: float | None = None,
-        max_features: int | float | str | None = 1.0,
-        smoothness: None = None,
-        noise: None = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.min_samples_leaf = min_samples_leaf
-        self.max_samples = max_samples
-        self.max_features = max_features
-        self.smoothness = smoothness
-        self.noise = noise
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
 
     @property
     def blend_(self) -> dict[str, float]:
@@ -73,7 +55,7 @@ class LocalLinearForestRegressor(_BlendedRegressor):
     """A ridge regression under a forest's weights, blended with the plain forest by out-of-bag error.
 
     It suits a smooth response. It chooses its own leaf size, ridge and features. The parameters are those
-    of `HonestForestRegressor`, and `min_samples_leaf` and `max_samples` apply to the plain part.
+    of `HonestForestRegressor`, and `min_samples_leaf`, `max_samples` and `warm_start` apply to the plain part.
     """
 
     _boosts = False
@@ -83,8 +65,8 @@ class BoostedForestRegressor(_BlendedRegressor):
     """Boosted honest trees, blended with the plain and local linear forests by out-of-bag error.
 
     It is the most accurate of the three, and the slowest. It chooses the number and size of its own trees.
-    The parameters are those of `HonestForestRegressor`, and `n_estimators`, `min_samples_leaf` and
-    `max_samples` apply to the plain part.
+    The parameters are those of `HonestForestRegressor`, and `min_samples_leaf`, `max_samples` and
+    `warm_start` apply to the plain part.
     """
 
     _boosts = True

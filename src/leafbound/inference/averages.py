@@ -5,6 +5,7 @@ import numpy as np
 from leafbound.inference.weights import Weights
 from leafbound.runtime.arrays import Floats, Ints, Rows, read_only
 from leafbound.runtime.kernels import kernel, step
+from leafbound.runtime.limits import check_memory
 from leafbound.runtime.threads import blocks, run_all
 from leafbound.trees.forest import Forest
 from leafbound.trees.routing import BLOCK, NO_LEAF, sum_leaves
@@ -12,6 +13,7 @@ from leafbound.trees.sample import Queries
 
 _MEMBERS_PER_CALL = 1 << 22
 _WORK_WORTH_A_THREAD = 20_000
+_LIGHT = 1e-7
 _WIDE = 8
 
 
@@ -24,6 +26,7 @@ class Average:
         # With sample weights the answer is a ratio, and its denominator rides along as one more column.
         self.values = read_only(values if weight is None else np.column_stack([values * weight[:, None], weight]))
         self.width = values.shape[1]
+        self.lowest, self.highest = values.min(axis=0), values.max(axis=0)
         self.table = leaf_means(weights.forest, self.values)
 
     def __call__(self, queries: Queries) -> Floats:
@@ -44,6 +47,10 @@ class Average:
             running = np.zeros((len(self.values) + 1, sums.shape[1]))
             np.cumsum(np.column_stack([self.values, np.ones(len(self.values))]), axis=0, out=running[1:])
             sums[alone] = running[-1] - running[own[alone, 1]] + running[own[alone, 0]]
+        # Taking a heavy row out of a total leaves no digits of far lighter ones, so add those up afresh.
+        if (light := np.flatnonzero((own[:, 1] > 0) & (sums[:, self.width] < _LIGHT * sums[:, -1]))).size:
+            values = self.values / self.values[:, -1:]
+            sums[light, :-1] = self.weights.collect(queries.take(light), lambda piece: piece.as_matrix() @ values)
         return self._ratio(sums)
 
     def _block(self, queries: Queries) -> Floats:
@@ -57,12 +64,16 @@ class Average:
 
     def _ratio(self, sums: Floats) -> Floats:
         # The column after the values is the sum of the sample weights or, without them, the count of trees.
-        return sums[:, : self.width] / sums[:, self.width : self.width + 1]
+        means = sums[:, : self.width] / sums[:, self.width : self.width + 1]
+        # Rounding must not move the mean of a constant, or lift a probability past one.
+        return np.minimum(np.maximum(means, self.lowest), self.highest)
 
 
 def leaf_means(forest: Forest, values: Floats) -> Floats:
     """The mean of `values` over each leaf's estimation rows: (leaves, k)."""
     leaves = len(forest.member_bounds) - 1
+    job = f"A table of {values.shape[1]:,} means in each of {leaves:,} leaves"
+    check_memory(8 * leaves * values.shape[1], job, "Lower n_estimators, or raise min_samples_leaf.")
     table, values = np.empty((leaves, values.shape[1])), read_only(values)
     per_member = leaves / len(forest.members)
     run_all(

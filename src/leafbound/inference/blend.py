@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from leafbound.inference.averages import Average
-from leafbound.inference.chains import Chain, chain_predictions
+from leafbound.inference.chains import Chain, chain_contributions, chain_predictions
 from leafbound.inference.estimated import TYPICAL_ROWS, EstimatedFit, Influence
 from leafbound.inference.fit import Errors, Fit
 from leafbound.inference.local_linear import LocalLinear, LocalSlopes
@@ -22,7 +22,7 @@ from leafbound.trees.sample import Queries
 
 _CORRELATION = 0.5
 # Tuning settles for the simpler fit unless the data object, so a misfit of a few times the variance of the
-# mean response goes unseen. This many in the risk, and twice as many in an interval.
+# mean response goes unseen. This many in the risk, and half as many again in an interval.
 _UNSEEN_MISFIT = 3.0
 
 
@@ -60,6 +60,14 @@ class BlendedFit(EstimatedFit):
             prediction += self.chain_share * chain_predictions(self.chains, self.sample, queries)[0]
         return prediction
 
+    def contributions(self, queries: Queries) -> Floats:
+        moves = self.plain_share * self.plain.contributions(queries)
+        if self.linear:
+            moves += self.linear_share * self.linear.contributions(queries)
+        if self.chains:
+            moves += self.chain_share * chain_contributions(self.chains, self.sample, queries)
+        return moves
+
     def errors_within(self, piece: Piece) -> Errors:
         size = 1 / unit_squares(piece, self.sample)
         shares, parts = [], []
@@ -85,7 +93,7 @@ class BlendedFit(EstimatedFit):
             sampling=combined(each.sampling),
             effective_size=size,
             shift=(share * each.shift).sum(axis=0),
-            margin=np.sqrt(combined(each.margin**2) + 2 * misfit),
+            margin=np.sqrt(combined(each.margin**2) + 1.5 * misfit),
         )
 
     @property
@@ -114,7 +122,7 @@ class BlendedFit(EstimatedFit):
             return np.column_stack([prediction, unit_squares(tilted, self.sample, self.residuals), lean])
 
         prediction, variance, lean = linear.weights.collect(queries, sums, self.budget).T
-        margin = np.sqrt(1.4 * variance + lean**2 + 1.2 * self._typical_linear_lean)
+        margin = np.sqrt(1.1 * variance + 0.7 * lean**2 + self._typical_linear_lean)
         return Errors(prediction, 3 * lean**2, 1.2 * variance, size, lean, margin)
 
     def _chain_errors(self, piece: Piece, size: Floats) -> Errors:
@@ -122,7 +130,7 @@ class BlendedFit(EstimatedFit):
         prediction, own = chain_predictions(self.chains, self.sample, piece.queries)
         nearby, lean = self._chain_surroundings.at_leaves(piece.queries, piece.leaves).T
         variance = (own + np.maximum(nearby, 0)) / 2
-        margin = np.sqrt(2.6 * variance + lean**2)
+        margin = np.sqrt(2 * variance + 0.7 * lean**2)
         return Errors(prediction, 0.6 * variance + lean**2, 1.4 * variance, size, lean, margin)
 
     @cached_property

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leafbound.inference.contributions import Paths
+from leafbound.inference.weights import Weights
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.threads import blocks, run_all
 from leafbound.trees.forest import Forest
@@ -49,13 +51,25 @@ def fold_bounds(sample: Sample, folds: int) -> list[int]:
     return [sample.unit_count * fold // folds for fold in range(folds + 1)]
 
 
+def chain_shares(count: int, sample: Sample, queries: Queries) -> Floats:
+    """Each chain's share in each answer: (queries, chains). A training row is answered by its own chain alone."""
+    shares = np.full((queries.size, count), 1 / count)
+    if queries.rows is not None:
+        known, first_rows = queries.rows >= 0, sample.unit_bounds[fold_bounds(sample, count)]
+        shares[known] = np.eye(count)[np.searchsorted(first_rows, queries.rows[known], "right") - 1]
+    return shares
+
+
 def chain_predictions(chains: tuple[Chain, ...], sample: Sample, queries: Queries) -> tuple[Floats, Floats]:
-    """The prediction, and the variance between chains. A training row is predicted by its own chain alone."""
+    """The prediction, and the variance between chains. For a training row, that is between the other chains."""
     each = np.column_stack([chain.predict(sample, queries.X) for chain in chains])
-    mean, variance = each.mean(axis=1), each.var(axis=1, ddof=1)
-    if queries.rows is not None and (known := np.flatnonzero(queries.rows >= 0)).size:
-        first_rows = sample.unit_bounds[fold_bounds(sample, len(chains))]
-        own = np.arange(len(chains)) == np.searchsorted(first_rows, queries.rows[known], "right")[:, None] - 1
-        mean[known] = each[known][own]
-        variance[known] = each[known][~own].reshape(len(known), -1).var(axis=1, ddof=1)
-    return mean, variance
+    shares = chain_shares(len(chains), sample, queries)
+    return (shares * each).sum(axis=1), each.var(axis=1, ddof=1, where=shares < 1)
+
+
+def chain_contributions(chains: tuple[Chain, ...], sample: Sample, queries: Queries) -> Floats:
+    moves = np.zeros(queries.X.shape)
+    for chain, share in zip(chains, chain_shares(len(chains), sample, queries).T, strict=True):
+        paths = Paths(Weights(chain.forest, sample), chain.steps * chain.forest.tree_count, chain.mass)
+        moves += share[:, None] * paths(Queries(queries.X))
+    return moves

@@ -32,6 +32,7 @@ _CENTRE_NOISE = 0.5
 _HIDDEN_BIAS = 2.0
 # Past the data, f may move this many times as fast as it does on average within them.
 _STEEPER = 2.0
+_FARTHEST = 1e50  # keeps the squares finite
 # Rows of the sample that stand for all, in averages over queries.
 TYPICAL_ROWS = 2048
 
@@ -99,7 +100,7 @@ class EstimatedFit(Fit):
         columns = self.sample.columns
         lower, upper = columns.box
         past = _STEEPER * np.fmax(np.maximum(lower - X, X - upper), 0) / columns.deviation
-        past = np.where(columns.is_unseen(X), 1.0, past)
+        past = np.where(columns.is_unseen(X), 1.0, np.minimum(past, _FARTHEST))
         return (past**2 * self._variance_per_unit).sum(axis=1)
 
     @cached_property

@@ -1,7 +1,8 @@
 """How much of the response each feature accounts for.
 
-A split's gain is measured on the estimation rows, which had no say in choosing it, and less the gain that
-noise alone would give. A feature without an effect therefore averages zero, however many values it has.
+A split's gain is measured on the estimation rows, which had no say in choosing it, as the product of the
+differences that two folds of units show across it. The folds' noise is independent, so a feature without an
+effect averages zero, however many values it has and however alike the rows of a group are.
 """
 
 import numpy as np
@@ -20,21 +21,22 @@ def honest_gains(weights: Weights, y: Floats) -> Floats:
     forest = weights.forest.first_trees(max(_MOST_MEMBERS // sample.size, 16))
     v = np.ones(sample.size) if sample.weight is None else sample.weight
     y = y - sample.mean(y)
-    totals = leaf_means(forest, np.column_stack([v, v * y, v * y * y, v * v])) * forest.occupancy[:, None]
+    # Units alternate between the honest halves, so pairs of units alternate between the folds.
+    folds = [v * (sample.unit // 2 % 2 == fold) for fold in (0, 1)]
+    totals = leaf_means(forest, np.column_stack([*folds, *(fold * y for fold in folds)])) * forest.occupancy[:, None]
     running = np.zeros((4, len(totals) + 1))
     np.cumsum(totals.T, axis=1, out=running[:, 1:])
     first, middle, stop = find_ancestry(forest).leaf_range.T
     left, right = running[:, middle] - running[:, first], running[:, stop] - running[:, middle]
 
     with np.errstate(divide="ignore", invalid="ignore"):
-        mass, total, squares, mass_squares = left + right
-        balance = left[0] * right[0] / mass
-        gain = balance * (left[1] / left[0] - right[1] / right[0]) ** 2
-        variance = (squares - total**2 / mass) / (mass - mass_squares / mass)
-        by_chance = balance * variance * (left[3] / left[0] ** 2 + right[3] / right[0] ** 2)
-    excess = np.nan_to_num(gain - by_chance, posinf=0, neginf=0)
+        differences = left[2:] / left[:2] - right[2:] / right[:2]
+        balance = 1 / (1 / left[:2].sum(axis=0) + 1 / right[:2].sum(axis=0))
+    # A side that lacks one of the folds has no difference, and gains nothing.
+    smallest = 1e-12 * running[:2, -1].sum()
+    excess = np.where(np.minimum(left[:2], right[:2]).min(axis=0) > smallest, balance * differences.prod(axis=0), 0)
     features = sample.columns.feature[forest.splits["column"]]
-    return np.bincount(features, excess, minlength=sample.X.shape[1]) / running[0, -1]
+    return np.bincount(features, excess, minlength=sample.X.shape[1]) / running[:2, -1].sum()
 
 
 def shares(gains: Floats) -> Floats:

@@ -31,8 +31,8 @@ from leafbound.trees.sample import Queries, Sample
 _QUESTIONS_AT_A_TIME = 256
 _MOST_TERMS, _UNITS_PER_TERM, _MOST_LEVELS = 48, 8, 24
 _FEWEST_UNITS_KEPT = 512
-# Residuals understate a least-squares variance in small samples, and curvature leaks into slopes.
-_LINEAR_ALLOWANCE = 1.4
+# A variance from few residuals is itself uncertain, and curvature leaks into slopes. Set by simulation.
+_LINEAR_INFLATION, _CURVED_INFLATION = 1.4, 2.0
 _BAND_DRAWS = 20_000
 
 
@@ -113,12 +113,13 @@ class _Estimator:
 
         total, sampling = abs(a) @ single.margin**2, abs(a) @ single_sd**2
         allowance = np.divide(total, sampling, out=np.ones_like(total), where=sampling > 0)
-        variance = _LINEAR_ALLOWANCE * _quadratic(asked, self.covariance) + np.maximum(allowance, 1) * curved_sd**2
-        beyond = (abs(a) @ np.sqrt(fit.extrapolation(questions.X))) ** 2
+        curved = _CURVED_INFLATION * np.maximum(allowance, 1) * curved_sd**2
+        variance = _LINEAR_INFLATION * _quadratic(asked, self.covariance) + curved
         shift = a @ single.shift + (asked - reached) @ self.slopes
-        errors = Errors(
-            a @ single.prediction, beyond, variance, np.zeros(len(shift)), shift, np.sqrt(variance + beyond)
-        )
+        # The shift removes all of a linear bias, but only about half of a curved one.
+        remaining = shift**2 * np.divide(curved, variance, out=np.zeros_like(curved), where=variance > 0)
+        bias = remaining + (abs(a) @ np.sqrt(fit.extrapolation(questions.X))) ** 2
+        errors = Errors(a @ single.prediction, bias, variance, np.zeros(len(shift)), shift, np.sqrt(variance + bias))
         return errors, sparse.hstack([part[3] for part in parts], format="csr")
 
     def _part(self, influence: Influence, regression: _Regression, questions: Questions) -> tuple[Floats, ...]:

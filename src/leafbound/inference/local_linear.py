@@ -9,10 +9,12 @@ Every moment is linear in the weights, so it comes from leaf totals, however man
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from leafbound.inference.averages import Average
+from leafbound.inference.contributions import Paths, mean_paths
 from leafbound.inference.weights import Piece, Weights
 from leafbound.runtime.arrays import Floats, Ints, Rows
 from leafbound.runtime.kernels import kernel, step
@@ -57,45 +59,60 @@ def products(z: Floats, y: Floats) -> Floats:
     return table
 
 
-def nested_fits(moments: Floats, z: Floats, ridge: float) -> tuple[Floats, Floats]:
-    """The fits on the first 0, 1, ... features: (queries, features + 1). And γ, for all the features."""
+class Solution(NamedTuple):
+    fits: Floats  # (queries, features + 1): on the first 0, 1, ... features
+    gamma: Floats  # (queries, features)
+    slopes: Floats  # (queries, features): (C + λI)⁻¹ c
+
+
+def solve(moments: Floats, z: Floats, ridge: float) -> Solution:
+    """`moments` are the weighted means of `products`, and `z` the queries."""
     count = z.shape[1]
-    fits, gamma = np.empty((len(z), count + 1)), np.empty_like(z)
-    _solve(np.ascontiguousarray(moments), z, ridge, np.empty((count + 1, count)), fits, gamma)
-    return fits, gamma
+    solution = Solution(np.empty((len(z), count + 1)), np.empty_like(z), np.empty_like(z))
+    _solve(np.ascontiguousarray(moments), z, ridge, np.empty((count, count)), solution)
+    return solution
 
 
 class LocalLinear:
     def __init__(self, slopes: LocalSlopes, sample: Sample, y: Floats) -> None:
-        self.slopes = slopes
         self.weights = Weights(slopes.forest, sample)
+        self._features, self._ridge, self._y = slopes.features, slopes.ridge, y
         self._centre = float(sample.mean(y))
         self._standardise = Standardise(sample, slopes.features)
         self._z = self._standardise(sample.X)
         self._moments = Average(self.weights, products(self._z, y - self._centre))
+        self._means = [_start(j) for j in range(len(slopes.features))]
 
     def predict(self, queries: Queries) -> Floats:
         def predict_block(block: slice) -> Floats:
             part = queries.take(block)
-            return self._solve(part, self._moments(part))[0][:, -1] + self._centre
+            return solve(self._moments(part), self._standardise(part.X), self._ridge).fits[:, -1] + self._centre
 
         return np.concatenate(run_all(predict_block, self.weights.blocks(queries)))
 
     def fit_at(self, piece: Piece) -> tuple[Floats, Piece]:
         """For a piece of this forest's weights: the predictions, and the piece with wᵢ(1 + (zᵢ − m)ᵀγ) for wᵢ."""
         moments = self._moments.at_leaves(piece.queries, piece.leaves)
-        fits, gamma = self._solve(piece.queries, moments)
-        offset = 1 - (moments[:, self._mean_columns] * gamma).sum(axis=1)
+        fits, gamma, _ = solve(moments, self._standardise(piece.queries.X), self._ridge)
+        offset = 1 - (moments[:, self._means] * gamma).sum(axis=1)
         tilted = np.empty_like(piece.weights)
         _tilt(piece.bounds, piece.rows, piece.weights, self._z, gamma, offset, tilted)
         return fits[:, -1] + self._centre, piece._replace(weights=tilted)
 
-    def _solve(self, queries: Queries, moments: Floats) -> tuple[Floats, Floats]:
-        return nested_fits(moments, self._standardise(queries.X), self.slopes.ridge)
+    def contributions(self, queries: Queries) -> Floats:
+        """The paths to the weighted mean, plus each slope times the query's distance from its neighbours' mean."""
+        moves = self._paths(queries)
+
+        def add_slopes(block: slice) -> None:
+            moments, z = self._moments(queries.take(block)), self._standardise(queries.X[block])
+            moves[block, self._features] += solve(moments, z, self._ridge).slopes * (z - moments[:, self._means])
+
+        run_all(add_slopes, self.weights.blocks(queries))
+        return moves
 
     @cached_property
-    def _mean_columns(self) -> list[int]:
-        return [_start(j) for j in range(len(self.slopes.features))]
+    def _paths(self) -> Paths:
+        return mean_paths(self.weights, self._y)
 
 
 def _start(j: int) -> int:
@@ -107,12 +124,11 @@ _first_product = step(_start)
 
 
 @kernel
-def _solve(moments: Floats, z: Floats, ridge: float, factor: Floats, fits: Floats, gamma: Floats) -> None:
+def _solve(moments: Floats, z: Floats, ridge: float, factor: Floats, solution: Solution) -> None:
     """With LLᵀ = C + λI, u = L⁻¹(z − m) and v = L⁻¹c, the fit on the first p features adds Σ_{j<p} uⱼvⱼ."""
-    count = z.shape[1]
-    v = factor[count]
+    count, fits = z.shape[1], solution.fits
     for query in range(len(z)):
-        sums, u = moments[query], gamma[query]
+        sums, u, v = moments[query], solution.gamma[query], solution.slopes[query]
         fits[query, 0] = sums[0]
         for j in range(count):
             first = _first_product(j)
@@ -131,10 +147,12 @@ def _solve(moments: Floats, z: Floats, ridge: float, factor: Floats, fits: Float
             u[j] /= factor[j, j]
             v[j] /= factor[j, j]
             fits[query, j + 1] = fits[query, j] + u[j] * v[j]
-        for j in range(count - 1, -1, -1):  # γ = L⁻ᵀu, in place.
+        for j in range(count - 1, -1, -1):  # γ = L⁻ᵀu and the slopes are L⁻ᵀv, in place.
             for k in range(j + 1, count):
                 u[j] -= factor[k, j] * u[k]
+                v[j] -= factor[k, j] * v[k]
             u[j] /= factor[j, j]
+            v[j] /= factor[j, j]
 
 
 @kernel

@@ -130,7 +130,16 @@ class Weights:
 
     def collect(self, queries: Queries, function: Callable[[Piece], Floats], budget: int | None = None) -> Floats:
         """`reduce`, for a function that gives one row for each query."""
-        return np.concatenate(self.reduce(queries, function, budget))
+        tables: list[Floats] = []  # If two threads make one at the same time, all use the first.
+
+        def store(piece: Piece) -> None:
+            rows = function(piece)
+            if not tables:
+                tables.append(np.empty((queries.size, *rows.shape[1:]), rows.dtype))
+            tables[0][piece.where] = rows
+
+        self.reduce(queries, store, budget)
+        return tables[0]
 
     def matrix(self, queries: Queries) -> sparse.csr_array:
         """The weights as (queries, rows of the user's table)."""

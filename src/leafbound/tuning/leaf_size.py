@@ -17,6 +17,9 @@ def default_share(occupancy: int | None) -> float:
 def choose_leaf_size(grower: Grower, plan: Plan, trees: int, share_is_free: bool) -> tuple[Plan, RiskCurve]:
     curve = measure_curve(grower, grower.sample.y, plan, trees)
     size = curve.best_leaf_size
-    if share_is_free and size <= _SMALLEST_LEAVES < curve.leaf_size[-1]:
-        return replace(plan, occupancy=int(curve.leaf_size[curve.mse[:size].argmin()]), share=_LARGE_SHARE), curve
+    # Repeated rows cannot be parted, so for them the curve is level up to a larger size than one.
+    finest = int(curve.leaf_size[curve.mse == curve.mse[0]].max())
+    if share_is_free and size <= _SMALLEST_LEAVES * finest < curve.leaf_size[-1]:
+        lowest = curve.leaf_size[curve.mse[curve.leaf_size <= size].argmin()]
+        return replace(plan, occupancy=int(lowest), share=_LARGE_SHARE), curve
     return replace(plan, occupancy=size), curve

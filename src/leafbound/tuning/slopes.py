@@ -7,7 +7,7 @@ import numpy as np
 
 from leafbound.inference.averages import Average
 from leafbound.inference.curve import PILOT_SHARE
-from leafbound.inference.local_linear import LocalSlopes, Standardise, nested_fits, products
+from leafbound.inference.local_linear import LocalSlopes, Standardise, products, solve
 from leafbound.inference.weights import Weights
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.threads import blocks, run_all
@@ -68,7 +68,7 @@ def _best_trial(moments: Average, occupancy: int, z: Floats, y: Floats) -> _Tria
 
     def errors(block: slice) -> Floats:
         local = moments(queries.take(block))
-        fits = np.stack([nested_fits(local, z[block], ridge)[0][:, 1:] for ridge in _RIDGES], axis=1)
+        fits = np.stack([solve(local, z[block], ridge).fits[:, 1:] for ridge in _RIDGES], axis=1)
         return (fits - y[block, None, None]) ** 2
 
     squared = np.concatenate(run_all(errors, blocks(queries.size, 2048, smallest=256)))
