@@ -4,6 +4,7 @@ from argparse import ArgumentParser
 
 from benchmarks import REGRESSORS
 from benchmarks.accuracy import comparisons
+from benchmarks.accuracy.certificates import certificates
 from benchmarks.accuracy.trial import Trial
 from benchmarks.cases import CLASS_TABLES, SEEDS, SIMULATIONS, TABLES
 from benchmarks.markdown import print_machine
@@ -14,6 +15,7 @@ SECTIONS = {
     "response": comparisons.response,
     "risk": comparisons.risk,
     "classifier": comparisons.classifier,
+    "certificates": certificates,
 }
 
 

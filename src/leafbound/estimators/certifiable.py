@@ -9,7 +9,7 @@ import numpy as np
 from leafbound.estimators.base import BaseForest, check_level
 from leafbound.estimators.parameters import ForestParameters
 from leafbound.inference.certified import CertifiedModel
-from leafbound.inference.model import Model
+from leafbound.inference.refutation import StatementCheck
 from leafbound.inference.sensitivity import Breakdown, Sensitivity, breakdown, sensitivity
 from leafbound.theory.arguments import at_least, finite
 from leafbound.theory.statements import Holder
@@ -45,9 +45,15 @@ class CertifiableForest(ForestParameters, BaseForest):
         with self._threads():
             return breakdown(self._certified, self._queries(X), value, sign, level, self._single_output)
 
-    def _adopt(self, model: Model, learned: dict[str, Any]) -> None:
-        check = model.check if isinstance(model, CertifiedModel) else None
-        super()._adopt(model, learned | {"partition_": model.plan.partition, "statement_check_": check})
+    @property
+    def partition_(self) -> str:
+        """The partition in use: "cart", "median", "mondrian" or "grid"."""
+        return self._model.plan.partition
+
+    @property
+    def statement_check_(self) -> StatementCheck | None:
+        """Whether the data refute the statements, and their lower limits on L and σ. None unless certified."""
+        return self._model.check if isinstance(self._model, CertifiedModel) else None
 
     @property
     def _certified(self) -> CertifiedModel:

@@ -32,7 +32,8 @@ class CertifiedFit(Fit):
         approximation, sampling = exposure.bias**2, self.noise.max_sd**2 * exposure.squares
         if self.honesty is Honesty.SINGLE and piece.queries.rows is not None:
             # A row alone in all its leaves falls back on every other row, and some of those chose the splits.
-            approximation[self.sample.unit[piece.rows[piece.bounds[:-1]]] % 2 == 0] = np.inf
+            halves = self.sample.unit[piece.rows] % 2
+            approximation[np.minimum.reduceat(halves, piece.bounds[:-1]) == 0] = np.inf
         return Errors(
             prediction=self.forest_mean.at_leaves(piece.queries, piece.leaves)[:, 0],
             approximation=approximation,
@@ -50,7 +51,7 @@ class CertifiedFit(Fit):
 
     def worst_bias(self, queries: Queries) -> Floats:
         """b: the most that each prediction's mean can be from f(x)."""
-        return self.weights.collect(queries, lambda piece: self.certificate.exposure(piece).bias, self.budget)
+        return np.sqrt(self.errors(queries).approximation)
 
     def interval(self, queries: Queries, level: float, side: str) -> Floats:
         limits, spread = super().interval(queries, level, side), np.ptp(self.y)

@@ -43,7 +43,11 @@ class Pilot:
     def certified_risk(self, plan: Plan, modulus: Modulus, variance: float) -> tuple[float, float]:
         """The mean approximation and sampling terms. No estimation response is read."""
         sample, grown = self.grower.sample, min(self.size, self.trees)
-        weights = self._weights(plan, range(grown))
+        # Cells are cut to fit the rows in them, so only held-out rows meet the forest as a new query would.
+        # An even number of units leaves the rest in their own halves.
+        held_out = 2 * min(sample.unit_count // 16, _CERTIFIED_PROBES // 2)
+        probes = sample.leading(min(int(sample.unit_bounds[held_out]) or sample.size, 4 * _CERTIFIED_PROBES))
+        weights = self._weights(replace(plan, held_out=(0, held_out)), range(grown))
         certificate = Certificate(weights, plan.metric(sample.columns), modulus)
 
         def terms(piece: Piece) -> Floats:
@@ -56,11 +60,11 @@ class Pilot:
             return np.column_stack([exposure.bias**2, variance * np.maximum(squares, 0)])
 
         budget = EXACT_BUDGET * grown // self.trees
-        approximation, sampling = sample.mean(weights.collect(sample.leading(_CERTIFIED_PROBES), terms, budget))
+        approximation, sampling = sample.mean(weights.collect(probes, terms, budget))
         return float(approximation), float(sampling)
 
     def certified_curve(self, plan: Plan, modulus: Modulus, variance: float) -> CertifiedCurve:
-        multiples = 2.0 ** np.arange(-4, 5)
+        multiples: Floats = np.exp2(np.linspace(-4, 4, 9))
         if plan.cell_sides is None:
             sizes = plan.occupancy * multiples
             multiples = multiples[(multiples == 1) | ((sizes >= 1) & (sizes <= self.grower.estimation_rows(plan)))]
@@ -112,11 +116,12 @@ class Pilot:
 
     @cached_property
     def _widths(self) -> Floats:
-        """Twice each feature's interquartile range, which outliers cannot stretch; failing that, its range."""
+        """Each feature's range, were its sixteenths all of the median length: gaps and outliers add nothing."""
         sample = self.grower.sample
         lower, upper = sample.columns.box
         X = sample.X[:_ESTIMATED_PROBES]
-        bulk = 2 * np.ptp(np.quantile(np.where(np.isnan(X), lower, X), [0.25, 0.75], axis=0), axis=0)
+        ends = np.quantile(np.where(np.isnan(X), lower, X), np.linspace(0, 1, 17), axis=0)
+        bulk = 16 * np.median(np.diff(ends, axis=0), axis=0)
         widths = np.where(bulk > 0, bulk, upper - lower)
         widths[sample.columns.twinned] += widths[sample.columns.twinned] == 0
         return np.where(sample.level_counts > 0, np.minimum(upper - lower, 1), widths)

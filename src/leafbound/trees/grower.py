@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from leafbound.runtime.arrays import Bools, Floats, read_only
+from leafbound.runtime.arrays import Floats, read_only
 from leafbound.runtime.limits import check_memory
 from leafbound.runtime.threads import blocks, run_all, thread_count
 from leafbound.theory.statements import Modulus
@@ -71,8 +71,7 @@ class Grower:
         """
         self._check_memory(plan, len(trees))
         sample, columns = self.sample, len(self.sample.columns.feature)
-        if plan.honesty is Honesty.SINGLE:
-            y = _varied_outputs(y, sample.unit % 2 == 0)
+        y = _outputs_to_split_on(y, sample, plan.honesty)
         recipe = Recipe(
             ranks=self.ranks,
             y=read_only(y),
@@ -135,10 +134,13 @@ class Grower:
         )
 
 
-def _varied_outputs(y: Floats, structure: Bools) -> Floats:
-    """The outputs that vary over the structure rows: a class seen only in estimation rows must not sway a split."""
-    varied = np.ptp(y[structure], axis=0) > 0
-    return y[:, varied] if varied.any() else y[:, :1]
+def _outputs_to_split_on(y: Floats, sample: Sample, honesty: Honesty) -> Floats:
+    """The number of outputs sways a tree's random draws, so a class seen only in estimation rows must not count."""
+    if honesty is Honesty.SWAPPED:
+        return y
+    if honesty is Honesty.SINGLE and (varied := np.ptp(y[sample.unit % 2 == 0], axis=0) > 0).any():
+        return y[:, varied]
+    return y[:, :1]
 
 
 def _trimmed(forest: Forest) -> Forest:

@@ -29,6 +29,8 @@ GUARD = -1
 
 # A grid line this close to a cell's end, as a part of the spacing, is that end.
 _ROUNDING = 1e-9
+# Most lines across a cell with so few rows miss them all, so the grid looks at the rows first.
+_FEW_ROWS = 16
 # In a cell that is too wide, CART must leave this much of a side on each hand ...
 _MARGIN = 0.25
 # ... and cut a side that adds at least this much of what the longest adds to the extent.
@@ -52,6 +54,8 @@ def blind_cut(recipe: Recipe, work: Workspace, geometry: Geometry, node: Node, r
         geometry.refusals[j] = 0
         if metric.constant[j] == 0 or (rule in (GRID, MONDRIAN) and geometry.spacing[j] == np.inf):
             geometry.high[j] = -np.inf
+        elif rule == GRID and count <= _FEW_ROWS:
+            _fit_span_to_rows(recipe.ranks, work, geometry, node, j)
     while True:
         if rule == GRID:
             j, threshold = _grid_line(geometry)
@@ -87,8 +91,9 @@ def _grid_line(geometry: Geometry) -> tuple[int, float]:
         spacing, low, high = geometry.spacing[j], geometry.low[j], geometry.high[j]
         length = (min(high - low, 1.0) if geometry.metric.level_counts[j] else high - low) / spacing
         if length > longest:
-            origin = geometry.metric.lower[j] + geometry.phase[j] * spacing
-            first = np.ceil((low - origin) / spacing + (0.0 if geometry.refusals[j] else _ROUNDING))
+            lower = geometry.metric.lower[j]
+            origin = lower + geometry.phase[j] * spacing
+            first = np.ceil((low - origin) / spacing + (_ROUNDING if low in (lower, geometry.cell.low[j]) else 0.0))
             last = np.floor((high - origin) / spacing - _ROUNDING)
             if first <= last:
                 best, longest, threshold = j, length, origin + np.rint((first + last) / 2) * spacing
@@ -168,6 +173,15 @@ def narrows(geometry: Geometry, column: int, threshold: float) -> bool:
 @step
 def _side_term(geometry: Geometry, j: int) -> float:
     return term(geometry.metric, j, side(geometry.metric, geometry.cell, j, geometry.metric.lower[j]))
+
+
+@step
+def _fit_span_to_rows(ranks: Ranks, work: Workspace, geometry: Geometry, node: Node, j: int) -> None:
+    cells, lowest, highest = column_cells(work, j), 1 << 31, 0
+    for row in work.rows[node.estimation_start : node.estimation_stop]:
+        lowest, highest = min(lowest, cells[cell_at(work, row)]), max(highest, cells[cell_at(work, row)])
+    geometry.low[j] = max(geometry.low[j], value_at(ranks, j, lowest))
+    geometry.high[j] = min(geometry.high[j], value_at(ranks, j, highest))
 
 
 @step

@@ -42,7 +42,9 @@ def make_plan(schema: Schema, grower: Grower, settings: Settings) -> tuple[Plan,
         plan = search.choose_partition(plan)
     elif free or plan.partition in ("grid", "mondrian"):
         plan = search.tune(plan)
-    return _within_diameter(grower, plan) if free and plan.max_diameter is not None else plan, curve
+    if free and plan.max_diameter is not None:
+        plan = _within_diameter(grower, plan)
+    return plan, curve
 
 
 def too_wide(sample: Sample, forest: Forest, plan: Plan) -> Floats:
@@ -54,17 +56,15 @@ def too_wide(sample: Sample, forest: Forest, plan: Plan) -> Floats:
 
 def _as_stated(schema: Schema, sample: Sample, settings: Settings) -> Plan:
     modulus = None if settings.smoothness is None else settings.smoothness.resolve(schema.names)
-    partition, plan = (
-        settings.partition,
-        Plan(
-            occupancy=settings.occupancy or 1,
-            share=settings.share or default_share(settings.occupancy),
-            feature_share=settings.feature_share,
-            standardise=settings.standardise,
-            max_diameter=settings.max_diameter,
-            domain=settle_domain(schema, sample, settings.domain, modulus),
-            modulus=modulus,
-        ),
+    partition = settings.partition
+    plan = Plan(
+        occupancy=settings.occupancy or 1,
+        share=settings.share or default_share(settings.occupancy),
+        feature_share=settings.feature_share,
+        standardise=settings.standardise,
+        max_diameter=settings.max_diameter,
+        domain=settle_domain(schema, sample, settings.domain, modulus),
+        modulus=modulus,
     )
     if partition == "cart" or (partition == "auto" and modulus is None):
         return plan if modulus is None else replace(plan, honesty=Honesty.SINGLE)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from leafbound.inference.scales import Pilot
 from leafbound.trees.grower import Plan
 
@@ -40,12 +42,9 @@ class Search:
 
     def _tuned(self, plan: Plan, rows: float) -> tuple[Plan, float, float]:
         """The best plan, its risk, and the rows that its cells were sized for."""
-        if plan.partition in ("cart", "median"):
-            rows, risk = self._walk(lambda rows: self._sized(plan, rows), rows, _STRIDES)
-            return self._sized(plan, rows), risk, rows
         rows, risk = self._walk(lambda rows: self._sized(plan, rows), rows, _STRIDES)
         sized = self._sized(plan, rows)
-        if not self.occupancy_is_free:
+        if sized.cell_sides is None:
             return sized, risk, rows
         occupancy, risk = self._walk(lambda m: self._holding(sized, m), sized.occupancy, (2.0,), risk)
         return self._holding(sized, occupancy), risk, rows
@@ -70,7 +69,7 @@ class Search:
 
         def risk_at(value: float, given: float | None = None) -> float:
             plan = plan_at(value)
-            key = plan.occupancy, b"" if plan.cell_sides is None else plan.cell_sides.astype("f4").tobytes()
+            key = plan.occupancy, b"" if plan.cell_sides is None else np.log(plan.cell_sides).astype("f4").tobytes()
             if key not in known:
                 known[key] = self.risk(plan) if given is None else given
             return known[key]
