@@ -1,0 +1,114 @@
+"""What the report and its figures ask of a fitted estimator. Each question is asked once, on first use."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from leafbound.estimators.understanding import Understanding
+from leafbound.inference.calibration import Calibration
+from leafbound.inference.certified import CertifiedModel
+from leafbound.inference.diagnosis import Diagnosis
+from leafbound.inference.fit import Errors
+from leafbound.inference.localization import measure_leaves
+from leafbound.inference.scatter import row_weights
+from leafbound.plots.canvas import shorten
+from leafbound.report.ranges import Ranges, most_telling_ranges
+from leafbound.runtime.arrays import Floats, Ints
+from leafbound.runtime.caching import cached_property
+from leafbound.runtime.threads import using_threads
+
+# A random choice of this many training rows stands for all, wherever a figure has a dot for each row.
+_SHOWN_ROWS = 1500
+
+
+class Findings:
+    """`output` is the output or class that figures about single rows describe; by default the first of `outputs`."""
+
+    def __init__(self, estimator: Any, output: int | None = None) -> None:
+        if not isinstance(estimator, Understanding):
+            raise TypeError(f"model must be a fitted leafbound estimator, got {type(estimator).__name__}.")
+        check_is_fitted(estimator, "model_")
+        self.estimator: Any = estimator
+        self.model, self.sample = estimator.model_, estimator.model_.sample
+        self.metadata: dict[str, Any] = getattr(estimator, "metadata_", {})
+        self.classes: list[Any] | None = self.estimator.classes_.tolist() if hasattr(estimator, "classes_") else None
+        self.output_count = self.sample.y.shape[1]
+        self.rows = self.sample.leading(_SHOWN_ROWS)
+        self.weight = row_weights(self.sample)[: self.rows.size]
+        self.output = self.outputs[0] if output is None else output
+        if not isinstance(self.output, int | np.integer) or not -self.output_count <= self.output < self.output_count:
+            raise ValueError(f"output must be a position from 0 to {self.output_count - 1}, got {output!r}.")
+
+    @cached_property
+    def outputs(self) -> list[int]:
+        """The outputs worth showing, the foremost first. Of two classes, one says all."""
+        if self.classes is None:
+            return np.argsort(self.model.y_variance == 0, kind="stable").tolist()
+        if len(self.classes) == 2:
+            return [1]
+        return np.argsort(-self.sample.mean(self.sample.y), kind="stable").tolist()
+
+    def name(self, output: int) -> str:
+        """What is predicted, short enough for an axis."""
+        if self.classes is not None:
+            return f"probability of “{shorten(self.classes[output], 18)}”"
+        if self.output_count > 1:
+            return f"output {output % self.output_count}"
+        return shorten(self.metadata.get("target") or "response", 26)
+
+    @property
+    def certified(self) -> CertifiedModel | None:
+        return self.model if isinstance(self.model, CertifiedModel) else None
+
+    @property
+    def basis(self) -> str:
+        """What figures about the mean response may be called. Refuted statements certify nothing."""
+        return "refuted" if self.certified and self.certified.check.refuted else self.model.basis
+
+    @property
+    def units(self) -> str:
+        return "groups" if self.sample.grouped else "rows"
+
+    def threads(self) -> using_threads:
+        return using_threads(self.estimator.n_jobs, self.estimator.verbose)
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        return self.estimator.diagnose()
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        return self.estimator.calibration()
+
+    @cached_property
+    def importances(self) -> Floats:
+        return self.estimator.feature_importances_
+
+    @cached_property
+    def ranking(self) -> Ints:
+        """The features, the most important first."""
+        return np.argsort(-self.importances, kind="stable")
+
+    @cached_property
+    def errors(self) -> Errors:
+        """Of `rows`, out of bag."""
+        with self.threads():
+            return self.model.fits[self.output].errors(self.rows)
+
+    @cached_property
+    def uncertainty(self) -> Floats:
+        """The root mean square error about E[Y | x] of each of `rows`."""
+        return np.sqrt(self.errors.approximation + self.errors.sampling)
+
+    @cached_property
+    def ranges(self) -> Ranges:
+        """`uncertainty` along the feature on which it depends most."""
+        return most_telling_ranges(self.model.schema, self.rows.X, self.uncertainty, self.weight)
+
+    @cached_property
+    def leaves(self) -> tuple[Floats, Floats]:
+        """The occupancy and the diameter of the leaves of each of `rows`, averaged over the trees."""
+        with self.threads():
+            occupancy, diameter = measure_leaves(self.model, self.rows.X)
+        return occupancy.mean(axis=1), diameter.mean(axis=1)

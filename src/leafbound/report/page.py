@@ -1,0 +1,53 @@
+"""One self-contained HTML page about a fitted model."""
+
+from typing import Any
+
+from leafbound import __version__
+from leafbound.files.atomic import StrPath, atomic_path
+from leafbound.plots.canvas import shorten
+from leafbound.report.findings import Findings
+from leafbound.report.images import ACCENT
+from leafbound.report.sections import sections
+from leafbound.report.verdict import particulars, verdict
+
+
+def write_report(model: Any, path: StrPath, title: str | None = None) -> None:
+    """Write the verdict on a fitted model, and the figures behind it, as a page that needs no other file.
+
+    Parameters
+    ----------
+    model : a fitted leafbound estimator
+    path : str or path
+        An existing file is replaced only once the new page is whole.
+    title : str, optional
+        The page's heading. By default it names the target, if the model knows it.
+    """
+    found = Findings(model)
+    with atomic_path(path) as temporary, found.threads():
+        temporary.write_text(_page(found, title or _default_title(found)), encoding="utf-8", errors="replace")
+
+
+def _default_title(found: Findings) -> str:
+    target = found.metadata.get("target")
+    return f"Predicting {shorten(target, 80)}" if target else "Model report"
+
+
+def _page(found: Findings, title: str) -> str:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("leafbound.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html").render(
+        title=title,
+        particulars=particulars(found),
+        basis=found.basis,
+        verdict=verdict(found),
+        sections=sections(found),
+        accent=ACCENT,
+        version=__version__,
+    )

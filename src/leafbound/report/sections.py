@@ -1,0 +1,235 @@
+"""The page below the verdict: each figure, what it shows of this model, and how to read it."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from leafbound.inference.blend import BlendedModel
+from leafbound.inference.profile import Profile
+from leafbound.plots.canvas import shorten
+from leafbound.plots.profile import is_categorical
+from leafbound.report import figures
+from leafbound.report.findings import Findings
+from leafbound.report.images import Image, render
+from leafbound.report.spelling import beside, counted, feature_value, percent, rounded
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_OUTPUTS, _MOST_PROFILES = 3, 6
+_LISTED_ROWS, _LISTED_FEATURES = 5, 4
+# A feature with a smaller share of the importance has a flat profile.
+_WORTH_A_PROFILE = 0.01
+
+
+class Table(NamedTuple):
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    finding: str
+    reading: str
+    images: list[Image]
+    table: Table | None = None
+
+
+def sections(found: Findings) -> list[Section]:
+    """None for a constant response, which leaves nothing to draw."""
+    if not found.model.y_variance.any():
+        return []
+    parts = [_risk_curve, _scale_curve, _error_terms, _leaves, _least_sure, _calibration, _importances, _profiles]
+    return [section for part in parts if (section := part(found))]
+
+
+def _risk_curve(found: Findings) -> Section:
+    used, best = found.diagnosis.min_samples_leaf, found.diagnosis.best_leaf_size
+    finding = f"This model's leaves hold at least {counted(used, 'row')}. "
+    finding += "That is the size that the curve favours." if used == best else f"The curve favours {best:,}."
+    if isinstance(found.model, BlendedModel):
+        finding += " A dot below the curve shows what this method gains over a plain forest."
+    return Section(
+        "Error against leaf size",
+        finding,
+        "The model sorts similar rows into small sets, called leaves, and averages them. Small leaves follow chance "
+        "and large ones blur real differences, so the best size is where the curve is lowest.",
+        [render(partial(figures.risk_curve, found), "Typical miss against leaf size")],
+    )
+
+
+def _scale_curve(found: Findings) -> Section | None:
+    if found.basis != "certified" or (curve := found.diagnosis.certified_curve) is None:
+        return None
+    best = curve.multiple[curve.risk.argmin()]
+    return Section(
+        "What other leaves would certify",
+        f"The curve is lowest at {'the present' if best == 1 else f'{best:g} times the present'} volume.",
+        "A certificate allows for the worst case that the statements permit, so it may favour other leaves than the "
+        "measured error does. This curve is projected from a few trial trees, and is not itself certified.",
+        [render(partial(figures.scale_curve, found), "Projected certified error against the volume of a leaf")],
+    )
+
+
+def _error_terms(found: Findings) -> Section:
+    share = np.average(found.errors.approximation > found.errors.sampling, weights=found.weight)
+    return Section(
+        "Approximation against sampling",
+        f"{_about(found)}Approximation is the larger error for {percent(share)} of rows, and sampling for "
+        f"{percent(1 - share)}.",
+        f"{_dots(found)} Above the dashed line, its leaves are too wide to follow the response. Below it, too few "
+        "rows stand behind the prediction, and more data would help most.",
+        [render(partial(figures.error_terms, found), "Approximation error against sampling error, row by row")],
+    )
+
+
+def _leaves(found: Findings) -> Section:
+    occupancy, size = np.median(found.leaves[0]), np.median(found.errors.effective_size)
+    return Section(
+        "Occupancy and diameter",
+        f"A typical leaf holds {counted(round(occupancy), 'row')}. All the trees together rest a typical prediction "
+        f"on about {counted(round(size), found.units.removesuffix('s'))}.",
+        f"{_dots(found)} It shows how full and how wide that row's leaves are on average. Full, narrow leaves, at "
+        "the upper left, are best. Width along a feature that does not matter is harmless.",
+        [render(partial(figures.leaves, found), "Occupancy against diameter, row by row")],
+    )
+
+
+def _least_sure(found: Findings) -> Section:
+    j, labels, means = found.ranges
+    name, worst = shorten(found.model.schema.names[j], 60), means.argmax()
+    finding = (
+        f"Uncertainty is highest where {name} is {shorten(labels[worst], 60)}: {rounded(means[worst])}, against "
+        f"{rounded(means.min())} where it is {shorten(labels[means.argmin()], 60)}."
+        if means.max() > 1.1 * means.min()
+        else "Uncertainty is about the same across the range of every feature."
+    )
+    return Section(
+        "Where predictions are least sure",
+        _about(found) + finding,
+        "Uncertainty is how far a prediction may be from the true average of rows like it. A single measurement "
+        "scatters further. The bars follow the feature along which uncertainty varies most.",
+        [render(partial(figures.uncertainty, found), f"Uncertainty by {name}", height=_bars_height(len(labels)))],
+        _least_sure_rows(found),
+    )
+
+
+def _least_sure_rows(found: Findings) -> Table:
+    schema, X, errors = found.model.schema, found.rows.X, found.errors
+    columns = list(dict.fromkeys([found.ranges.feature, *found.ranking[:_LISTED_FEATURES].tolist()]))[:_LISTED_FEATURES]
+    order = np.argsort(-found.uncertainty, kind="stable")
+    first_of_unit = np.sort(np.unique(found.sample.unit[order], return_index=True)[1])
+    rows = [
+        [
+            *(shorten(feature_value(schema, j, X[i, j]), 30) for j in columns),
+            beside(errors.prediction[i], found.uncertainty[i]),
+            beside(found.uncertainty[i], found.uncertainty[i]),
+        ]
+        for i in order[first_of_unit[:_LISTED_ROWS]]
+    ]
+    among = f" of {len(X):,} chosen at random" if len(X) < found.sample.size else ""
+    return Table(
+        f"The least sure rows{among}{', one from each group' if found.sample.grouped else ''}",
+        [*(shorten(schema.names[j], 30) for j in columns), "prediction", f"uncertainty ({found.basis})"],
+        rows,
+    )
+
+
+def _calibration(found: Findings) -> Section:
+    shown = found.outputs[:_MOST_OUTPUTS]
+    return Section(
+        "Calibration",
+        " ".join(found.calibration.verdict[k] for k in shown) + _left_out(found),
+        "Rows are sorted by their prediction and averaged in batches. If predictions can be taken at face value, the "
+        "dots lie on the dashed line, give or take their bars.",
+        [
+            render(partial(figures.calibration, found, k), f"Observed against predicted {found.name(k)}", *_size(shown))
+            for k in shown
+        ],
+    )
+
+
+def _importances(found: Findings) -> Section | None:
+    if not found.importances.any():
+        return None
+    names, shares = found.model.schema.names, found.importances
+    leaders = [f"{shorten(names[j], 60)} ({percent(shares[j])})" for j in found.ranking[:3] if shares[j] >= 0.005]
+    height = _bars_height(min(len(names), figures.MOST_BARS))
+    return Section(
+        "Which features matter",
+        f"The model relies most on {', then '.join(leaders)}." if leaders else "No feature stands out.",
+        "Each bar is a feature's share of what the trees explain. Features that move together share the credit, and "
+        "a long bar does not show that a feature is a cause.",
+        [render(partial(figures.importances, found), "Each feature's share of the importance", height=height)],
+    )
+
+
+def _profiles(found: Findings) -> Section | None:
+    shown = found.outputs[:_MOST_OUTPUTS]
+    features = [j for j in found.ranking[: _MOST_PROFILES // len(shown)] if found.importances[j] >= _WORTH_A_PROFILE]
+    if not features:
+        return None
+    answers = [found.estimator.profile(int(j)) for j in features]
+    size = _size(answers * len(shown))
+    return Section(
+        "How the prediction changes with each feature",
+        "The most important features come first, and share one scale." + _left_out(found),
+        "One feature is varied while the others keep their values in the table. The shaded band is the "
+        f"{found.model.basis} 95% range for the whole line, not for a single measurement. The line describes the "
+        "data, and need not be what would happen if you changed the feature.",
+        [image for k in shown for image in _profile_images(found, answers, k, *size)],
+    )
+
+
+def _profile_images(found: Findings, answers: list[Profile], output: int, width: float, height: float) -> list[Image]:
+    ends = np.concatenate([figures.band(found, answer, output).ravel() for answer in answers])
+    ends = ends[np.isfinite(ends)]
+
+    def draw(answer: Profile, ax: "Axes") -> None:
+        figures.profile(found, answer, output, ax)
+        across = is_categorical(answer.value)
+        ax.update_datalim(np.column_stack([ends, ends]), updatex=across, updatey=not across)
+        ax.autoscale_view()
+
+    return [
+        render(
+            partial(draw, answer),
+            f"{found.name(output)} against {shorten(answer.feature, 60)}",
+            width,
+            max(height, 0.6 + 0.18 * len(answer.value) * is_categorical(answer.value)),
+        )
+        for answer in answers
+    ]
+
+
+def _about(found: Findings) -> str:
+    caveat = "These figures rest on refuted statements. " if found.basis == "refuted" else ""
+    return caveat + (
+        f"This is about {'the ' * bool(found.classes)}{found.name(found.output)}. " * (found.output_count > 1)
+    )
+
+
+def _left_out(found: Findings) -> str:
+    if len(found.outputs) <= _MOST_OUTPUTS:
+        return ""
+    which = f"{_MOST_OUTPUTS} commonest classes" if found.classes else f"first {_MOST_OUTPUTS} outputs"
+    return f" Only the {which} of {found.output_count:,} are shown."
+
+
+def _dots(found: Findings) -> str:
+    if found.rows.size < found.sample.size:
+        return f"Each dot is one of {found.rows.size:,} rows chosen at random."
+    return "Each dot is a row of the table."
+
+
+def _size(images: list[int] | list[Profile]) -> tuple[float, float]:
+    """Several images stand in a grid, and each is smaller."""
+    return (4.7, 3.0) if len(images) == 1 else (3.4, 2.6)
+
+
+def _bars_height(bars: int) -> float:
+    return max(0.6 + 0.27 * bars, 1.8)
