@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 
@@ -107,3 +109,14 @@ def test_a_feature_stated_to_have_no_effect_is_never_cut(partition):
 def test_bad_settings_are_refused(make):
     with pytest.raises((ValueError, TypeError), match=r"cells|shift|lifetime"):
         make()
+
+
+def test_one_wide_leaf_in_a_late_tree_is_enough_for_the_warning():
+    X = uniform(2000, 2)
+    widest = []
+    for size in range(8, 40, 4):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            forest = fit(X, trees=60, min_samples_leaf=size, max_diameter=0.5)
+        widest.append(forest.leaves(X).diameter.max())
+        assert bool(caught) == (widest[-1] > 0.5)
+    assert min(widest) <= 0.5 < max(widest)

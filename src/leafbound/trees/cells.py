@@ -81,6 +81,26 @@ def diameters(forest: Forest, columns: Columns, metric: Metric, X: Floats) -> Fl
     return np.ascontiguousarray(extents.T) ** metric.root
 
 
+def leaf_diameters(forest: Forest, columns: Columns, metric: Metric) -> Floats:
+    """The diameter of every leaf's cell."""
+    extents, X = np.empty(len(forest.member_bounds) - 1), read_only(columns.X)
+    _leaf_extents(forest, columns.slot_bounds, metric, X, columns.spread(X), whole_space(metric), extents)
+    return extents**metric.root
+
+
+@kernel
+def _leaf_extents(
+    forest: Forest, slots: Ints, metric: Metric, X: Floats, spread: Floats, cell: Cell, out: Floats
+) -> None:
+    for tree in range(len(forest.structure_half)):
+        first, stop = forest.split_bounds[tree], forest.split_bounds[tree + 1]
+        for leaf in range(first + tree, stop + tree + 1):
+            row = forest.members[forest.member_bounds[leaf]]
+            count = _follow(forest.splits[first:stop], forest.positions[tree], slots, metric, spread[row], cell)
+            out[leaf] = extent(metric, cell, X[row])
+            reopen(metric, cell, count)
+
+
 @kernel
 def _extents(
     forest: Forest,

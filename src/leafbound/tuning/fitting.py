@@ -37,8 +37,8 @@ def fit_forest(schema: Schema, grower: Grower, settings: Settings) -> Model:
         )
     if plan.max_diameter is not None and (wide := too_wide(sample, forest, plan)).any():
         warnings.warn(
-            f"max_diameter={plan.max_diameter:g} is not met in about {figure(100 * (wide > 0).mean())}% of the "
-            f"training rows' cells, which reach {figure(wide.max())}: a further cut would leave fewer than "
+            f"max_diameter={plan.max_diameter:g} is not met in {(wide > 0).sum():,} of the {len(wide):,} leaves, "
+            f"which reach {figure(wide.max())}: a further cut would leave fewer than "
             f"{plan.occupancy:,} rows in a leaf. Raise max_diameter, lower min_samples_leaf, or add rows.",
             stacklevel=4,
         )

@@ -8,7 +8,7 @@ from leafbound.features.schema import Schema
 from leafbound.inference.curve import RiskCurve
 from leafbound.inference.scales import Pilot
 from leafbound.runtime.arrays import Floats
-from leafbound.trees.cells import diameters
+from leafbound.trees.cells import leaf_diameters
 from leafbound.trees.forest import Forest
 from leafbound.trees.grower import Grower, Plan
 from leafbound.trees.honesty import Honesty
@@ -19,8 +19,8 @@ from leafbound.tuning.leaf_size import choose_leaf_size, default_share
 from leafbound.tuning.scale import Search
 from leafbound.tuning.settings import Settings
 
-# The diameters of this many rows' cells, in this many trees, stand for all.
-_MEASURED_ROWS, _MEASURED_TREES = 4096, 16
+# A few trees rule out most occupancies before the whole forest is tried.
+_TRIAL_TREES = 4
 
 
 def make_plan(schema: Schema, grower: Grower, settings: Settings) -> tuple[Plan, RiskCurve | None]:
@@ -43,14 +43,13 @@ def make_plan(schema: Schema, grower: Grower, settings: Settings) -> tuple[Plan,
     elif free or plan.partition in ("grid", "mondrian"):
         plan = search.tune(plan)
     if free and plan.max_diameter is not None:
-        plan = _within_diameter(grower, plan)
+        plan = _within_diameter(grower, plan, settings.trees)
     return plan, curve
 
 
 def too_wide(sample: Sample, forest: Forest, plan: Plan) -> Floats:
-    """The diameters that pass `max_diameter`, with 0 for the rest, among the cells of some training rows."""
-    columns, trees = sample.columns, forest.first_trees(_MEASURED_TREES)
-    found = diameters(trees, columns, plan.metric(columns), sample.X[:_MEASURED_ROWS])
+    """Each leaf's diameter if it passes `max_diameter`, and else 0."""
+    found = leaf_diameters(forest, sample.columns, plan.metric(sample.columns))
     return np.where(found > (plan.max_diameter or np.inf) * (1 + 1e-6), found, 0)
 
 
@@ -86,13 +85,14 @@ def _divided(plan: Plan, sample: Sample, parts: float | None) -> Floats | None:
     return np.where((width > 0) & (sample.level_counts == 0), width, 1.0) / parts
 
 
-def _within_diameter(grower: Grower, plan: Plan) -> Plan:
+def _within_diameter(grower: Grower, plan: Plan, trees: int) -> Plan:
     """The plan with its occupancy halved until `max_diameter` is met, or as it was if it cannot be."""
     sample = grower.sample
 
     def met(occupancy: int) -> bool:
         trial = replace(plan, occupancy=occupancy)
-        return not too_wide(sample, grower.grow(sample.y, trial, range(_MEASURED_TREES)), trial).any()
+        forests = (grower.grow(sample.y, trial, range(count)) for count in (min(_TRIAL_TREES, trees), trees))
+        return not any(too_wide(sample, forest, trial).any() for forest in forests)
 
     halvings = (plan.occupancy >> k for k in range(plan.occupancy.bit_length()))
     return replace(plan, occupancy=next(filter(met, halvings), plan.occupancy))
