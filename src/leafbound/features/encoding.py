@@ -3,12 +3,12 @@
 import datetime as dt
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
 from typing import Any, Literal, NoReturn
 
 import numpy as np
 
 from leafbound.features.columns import Column, Kind, as_numpy_time, kind_of, read_column
+from leafbound.runtime.caching import cached_property
 from leafbound.runtime.limits import check_limit
 
 LARGEST_EXACT_INTEGER = 2**53

@@ -4,7 +4,6 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +13,7 @@ from leafbound.features.columns import Column, read_column
 from leafbound.features.encoding import Feature, learn_feature
 from leafbound.features.tables import ArrayTable, Table, read_table
 from leafbound.features.vectors import read_columns
+from leafbound.runtime.caching import cached_property
 from leafbound.runtime.limits import check_limit
 
 __all__ = ["Feature", "Schema", "learn_schema"]

@@ -5,7 +5,6 @@ constants were fitted to simulations; docs/intervals.md says how.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from leafbound.inference.model import Model
 from leafbound.inference.squares import unit_squares
 from leafbound.inference.weights import Piece
 from leafbound.runtime.arrays import Floats
+from leafbound.runtime.caching import cached_property
 from leafbound.trees.sample import Queries
 
 _CORRELATION = 0.5

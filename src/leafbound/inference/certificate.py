@@ -4,7 +4,6 @@ With ρᵢ the most that |f(Xᵢ) − f(x)| can be, a query's bias is at most b 
 σ² Σ_units (Σwᵢ)².
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from leafbound.inference.leaf_sums import LeafSums, Smoothness, add_parts
 from leafbound.inference.squares import unit_squares
 from leafbound.inference.weights import Piece, Weights
 from leafbound.runtime.arrays import Floats, Ints, Rows, read_only
+from leafbound.runtime.caching import cached_property
 from leafbound.runtime.kernels import kernel
 from leafbound.theory.statements import Modulus
 from leafbound.trees.cells import Metric, gap, term

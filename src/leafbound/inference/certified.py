@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from leafbound.inference.refutation import StatementCheck, check_statements
 from leafbound.inference.tabular import figure
 from leafbound.inference.weights import Piece
 from leafbound.runtime.arrays import Floats
+from leafbound.runtime.caching import cached_property
 from leafbound.theory.critical import half_width
 from leafbound.theory.statements import Holder, Noise
 from leafbound.trees.honesty import Honesty

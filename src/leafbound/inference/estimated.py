@@ -10,7 +10,6 @@ The constants that combine them were fitted to simulations; docs/intervals.md sa
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from leafbound.inference.fit import Errors, Fit
 from leafbound.inference.squares import unit_squares
 from leafbound.inference.weights import Piece, Weights
 from leafbound.runtime.arrays import Floats
+from leafbound.runtime.caching import cached_property
 
 # Another sample would move the cuts too. That variance is about this share of spread².
 _STRUCTURE = 0.1

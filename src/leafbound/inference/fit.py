@@ -1,7 +1,6 @@
 """A fitted regression function of one output, and the account that it gives of its own error."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from leafbound.inference.contributions import Paths, mean_paths
 from leafbound.inference.importance import honest_gains
 from leafbound.inference.weights import Piece, Weights
 from leafbound.runtime.arrays import Floats
+from leafbound.runtime.caching import cached_property
 from leafbound.trees.sample import Queries
 
 

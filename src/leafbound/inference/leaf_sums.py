@@ -5,13 +5,13 @@ triangle inequality the root of its Σw² is at most the mixture of their roots.
 function of the squared gaps, so by Jensen's inequality its mean is at most its value at their means.
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from leafbound.inference.weights import Weights
 from leafbound.runtime.arrays import Floats, Ints, Rows, read_only
+from leafbound.runtime.caching import cached_property
 from leafbound.runtime.kernels import kernel, step, view
 from leafbound.runtime.threads import blocks, run_all
 from leafbound.trees.cells import Metric, gap, term

@@ -8,7 +8,6 @@ Every moment is linear in the weights, so it comes from leaf totals, however man
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from leafbound.inference.averages import Average
 from leafbound.inference.contributions import Paths, mean_paths
 from leafbound.inference.weights import Piece, Weights
 from leafbound.runtime.arrays import Floats, Ints, Rows
+from leafbound.runtime.caching import cached_property
 from leafbound.runtime.kernels import kernel, step
 from leafbound.runtime.threads import run_all
 from leafbound.trees.forest import Forest

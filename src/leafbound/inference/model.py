@@ -1,7 +1,6 @@
 """Everything that a fit leaves behind. The fields are what a model file holds; the rest follows from them."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from leafbound.inference.fit import Fit
 from leafbound.inference.novelty import Novelty
 from leafbound.inference.weights import Weights
 from leafbound.runtime.arrays import Floats
+from leafbound.runtime.caching import cached_property
 from leafbound.trees.cells import Metric
 from leafbound.trees.forest import Forest
 from leafbound.trees.grower import Grower, Plan

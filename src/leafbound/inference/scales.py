@@ -1,7 +1,6 @@
 """A forest's risk at other scales, projected from a few pilot trees at each."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from leafbound.inference.averages import Average
 from leafbound.inference.certificate import EXACT_BUDGET, Certificate
 from leafbound.inference.weights import Piece, Weights
 from leafbound.runtime.arrays import Floats
+from leafbound.runtime.caching import cached_property
 from leafbound.theory.statements import Modulus
 from leafbound.trees.grower import Grower, Plan
 

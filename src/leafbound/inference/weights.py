@@ -10,13 +10,13 @@ those that it did not help to grow, and its own unit is left out of their leaves
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from leafbound.runtime.arrays import Floats, Int32s, Ints, Rows, read_only
+from leafbound.runtime.caching import cached_property
 from leafbound.runtime.kernels import kernel, step
 from leafbound.runtime.limits import check_memory
 from leafbound.runtime.threads import blocks, run_all

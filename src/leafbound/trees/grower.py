@@ -2,11 +2,11 @@
 
 import threading
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from leafbound.runtime.arrays import Floats, read_only
+from leafbound.runtime.caching import cached_property
 from leafbound.runtime.limits import check_memory
 from leafbound.runtime.threads import blocks, run_all, thread_count
 from leafbound.theory.statements import Modulus

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leafbound.runtime.arrays import Int32s, Seeds
+from leafbound.runtime.arrays import Floats, Int32s, Seeds
 from leafbound.runtime.kernels import kernel, step
 from leafbound.trees.cart import NO_CUT, cart_cut, choose_columns
 from leafbound.trees.categories import order_levels
@@ -44,27 +44,30 @@ def _draw(recipe: Recipe, work: Workspace, forest: Forest, tree: int) -> Node:
         structure = draw_rows(recipe, half, stride, work.random, work.source, drawn)
     copied = structure + draw_rows(recipe, first, stride, work.random, work.source[structure:], drawn)
 
-    outputs, wanted = recipe.y.shape[1], len(work.response)
+    outputs, places = recipe.y.shape[1], len(work.response)
+    for place in range(places):
+        for i in range(structure):
+            work.response[place, i] = 0.0
     for output in range(outputs):
-        if wanted == outputs - output or random_below(work.random, outputs - output) < wanted:
-            wanted -= 1
-            _copy_response(recipe, work, output, wanted, structure)
+        # Outputs that share a place get random factors, so that their gains add up on average.
+        factor = 1.0 if outputs == places else random_below(work.random, 1 << 20) / (1 << 19) - 1.0
+        place = output if outputs == places else random_below(work.random, places)
+        _add_response(recipe, work, output, factor, work.response[place][:structure])
     for i in range(structure if len(recipe.weight) else 0):
         work.weight[i] = recipe.weight[work.source[i]]
     return Node(0, structure, structure, copied)
 
 
 @step
-def _copy_response(recipe: Recipe, work: Workspace, output: int, place: int, structure: int) -> None:
-    response = work.response[place]
-    for i in range(structure):
-        response[i] = recipe.y[work.source[i], output]
+def _add_response(recipe: Recipe, work: Workspace, output: int, factor: float, response: Floats) -> None:
     if recipe.standardise:
         spread = 0.0
-        for i in range(1, structure):
-            spread += (response[i] - response[i - 1]) * (response[i] - response[i - 1])
-        for i in range(structure if spread > 0 else 0):
-            response[i] /= np.sqrt(spread)
+        for i in range(1, len(response)):
+            change = recipe.y[work.source[i], output] - recipe.y[work.source[i - 1], output]
+            spread += change * change
+        factor = factor / np.sqrt(spread) if spread > 0 else 0.0
+    for i in range(len(response)):
+        response[i] += factor * recipe.y[work.source[i], output]
 
 
 @step

@@ -10,7 +10,7 @@ from leafbound.runtime.kernels import step, view
 from leafbound.trees.columns import Ranks
 from leafbound.trees.lanes import WIDTH
 
-# A tree with more outputs than this splits on a random choice of them.
+# A tree with more outputs than this splits on this many random combinations of them.
 MOST_OUTPUTS = 8
 
 

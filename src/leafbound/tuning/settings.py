@@ -84,7 +84,9 @@ def _occupancy(value: object) -> int | None:
         if value != "auto":
             raise ValueError(f"min_samples_leaf must be 'auto' or a number of rows, got {value!r}.")
         return None
-    return whole("min_samples_leaf", value)
+    occupancy = whole("min_samples_leaf", value)
+    check_limit("rows", occupancy, " in min_samples_leaf")
+    return occupancy
 
 
 def _share(name: str, value: object) -> float:
