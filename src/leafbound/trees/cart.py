@@ -4,6 +4,8 @@ Nothing is sorted or binned. Eight of the node's own rows supply the candidate c
 Their randomness smooths the forest, but could miss a sharp step, so a clear winner is then refined.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from leafbound.runtime.arrays import Int32s, Rows
@@ -34,6 +36,17 @@ _FEWEST_TO_REFINE = 64
 _CLEARLY_BETTER = 4.0
 
 
+class _Search(NamedTuple):
+    """One node's search. A cut is ranked by its key: its gain's bits, with the lowest replaced by its lane."""
+
+    structure: Rows
+    checked: Rows  # the estimation rows, or none if the occupancy rule is checked afterwards
+    sampled: Rows  # the rows that supply the candidates
+    occupancy: int
+    offset: int  # which of those rows
+    salt: int  # scrambles the lane in a key, so that ties fall at random
+
+
 @step
 def cart_cut(recipe: Recipe, work: Workspace, node: Node, attempt: int) -> tuple[int, int]:
     """A column and the rank at or below which rows go left, or `NO_CUT` twice.
@@ -47,52 +60,65 @@ def cart_cut(recipe: Recipe, work: Workspace, node: Node, attempt: int) -> tuple
         return NO_CUT, NO_CUT
     if recipe.tried_columns < len(work.columns):
         choose_columns(work, len(work.columns) if attempt else recipe.tried_columns)
-    careful = attempt > 0 or len(estimation) < _ROOMY * recipe.occupancy
-    checked = estimation if careful else estimation[:0]
+    checked = estimation if attempt or len(estimation) < _ROOMY * recipe.occupancy else estimation[:0]
     sampled = estimation if attempt else structure
     offset, salt = random_below(work.random, len(sampled)), random_below(work.random, LANES)
+    search = _Search(structure, checked, sampled, recipe.occupancy, offset, salt)
 
-    best, best_block = 0, 0
+    best, column, tempting, tempting_column = _search_columns(work, search)
+    cut = NO_CUT
+    if best:
+        cut = _sampled_cut(work, column_cells(work, column), search, _lane(search, best) // WIDTH)
+    if tempting and len(structure) >= _FEWEST_TO_REFINE:
+        return _refine(work, search, best, column, cut, tempting, tempting_column)
+    return column, cut
+
+
+@step
+def _search_columns(work: Workspace, search: _Search) -> tuple[int, int, int, int]:
+    """The key and column of the best sampled cut that the occupancy rule allows, then of the best of all."""
+    best = tempting = 0
+    column = tempting_column = NO_CUT
     block = random_below(work.random, len(work.cells))
     for _ in range(len(work.cells)):
         block = block + 1 if block + 1 < len(work.cells) else 0
         tried = tile(work.tried, block * WIDTH)
         if largest(tried & 1):
-            cuts = _sampled_cuts(work, work.cells[block], sampled, offset)
-            key = _best_key(recipe, work, work.cells[block], False, structure, checked, cuts, tried, salt, best)
-            if key:
-                best, best_block = key, block
-    if best == 0:
-        return NO_CUT, NO_CUT
+            cuts = _sampled_cuts(work, work.cells[block], search)
+            allowed, unchecked = _best_keys(work, search, work.cells[block], False, cuts, tried, best)
+            if allowed:
+                best, column = allowed, block * work.width + _lane(search, allowed) % WIDTH
+            if unchecked > tempting:
+                tempting, tempting_column = unchecked, block * work.width + _lane(search, unchecked) % WIDTH
+    return best, column, tempting, tempting_column
 
-    lane = (best ^ salt) & (LANES - 1)
-    column = best_block * work.width + lane % WIDTH
-    cells = column_cells(work, column)
-    cut = _sampled_cut(work, cells, sampled, offset, lane // WIDTH)
-    if len(structure) < _FEWEST_TO_REFINE:
+
+@step
+def _refine(
+    work: Workspace, search: _Search, best: int, column: int, cut: int, tempting: int, tempting_column: int
+) -> tuple[int, int]:
+    """Try 64 cuts of one column between the winner's neighbours, and zoom in for as long as that pays.
+
+    Where the occupancy rule barred a far better cut, its column is searched instead: few of the sampled
+    cuts are allowed in a node with little more than 2m rows.
+    """
+    weight = work.totals[-1]
+    noise = (packed_variance(work, len(search.structure)) - from_bits(tempting) / weight) / len(search.structure)
+    margin = _CLEARLY_BETTER * max(noise, 0.0) * weight
+    if from_bits(tempting) <= 2 * margin:
         return column, cut
-
-    # Zoom in between the winner's neighbours, and again for as long as that pays.
-    low, high = _neighbours(work, cells, sampled, offset, cut)
-    noise = (packed_variance(work, len(structure)) - from_bits(best) / work.totals[-1]) / len(structure)
-    margin = _CLEARLY_BETTER * max(noise, 0.0) * work.totals[-1]
-    while high - low > 2 and from_bits(best) > 2 * margin:
+    barred = best == 0 or from_bits(tempting) > from_bits(best) + 2 * margin
+    searched = tempting_column if barred else column
+    cells = column_cells(work, searched)
+    low, high = _span(work, cells, search.sampled)
+    if not barred:
+        low, high = _neighbours(work, cells, search, cut, min(low, cut), max(high, cut))
+    while high - low > 2:
         stride = (high - low + LANES - 1) // LANES
-        key = _best_key(
-            recipe,
-            work,
-            cells,
-            True,
-            structure,
-            checked,
-            lane_numbers() * stride + low,
-            splat(-1),
-            salt,
-            best,
-        )
+        key, _ = _best_keys(work, search, cells, True, lane_numbers() * stride + low, splat(-1), best)
         if from_bits(key) <= from_bits(best) + margin:
             break
-        best, cut = key, low + ((key ^ salt) & (LANES - 1)) * stride
+        best, column, cut = key, searched, low + _lane(search, key) * stride
         low, high = cut - stride, cut + stride
     return column, cut
 
@@ -109,61 +135,63 @@ def choose_columns(work: Workspace, count: int) -> None:
 
 
 @step
-def _best_key(
-    recipe: Recipe,
-    work: Workspace,
-    cells: Int32s,
-    single: bool,
-    structure: Rows,
-    checked: Rows,
-    cuts: Lanes,
-    tried: Lanes,
-    salt: int,
-    to_beat: int,
-) -> int:
-    """The key of the best allowed cut, or 0 if its gain does not pass that of `to_beat`.
-
-    A key is a gain's bits, with the lowest replaced by the salted lane number: ties fall at random.
-    """
-    least = 1 if len(checked) else (recipe.occupancy + 1) // 2
-    keys = (gains(work, cells, single, structure, cuts, least) & tried & -LANES) | (lane_numbers() ^ salt)
+def _best_keys(
+    work: Workspace, search: _Search, cells: Int32s, single: bool, cuts: Lanes, tried: Lanes, to_beat: int
+) -> tuple[int, int]:
+    """The best key among the cuts that the occupancy rule allows, and among all; 0 unless it passes `to_beat`."""
+    least = 1 if len(search.checked) else (search.occupancy + 1) // 2
+    keys = gains(work, cells, single, search.structure, cuts, least) & tried
+    keys = (keys & -LANES) | (lane_numbers() ^ search.salt)
     floor = to_beat | (LANES - 1)
-    key = largest(keys)
-    if len(checked) and key > floor:
-        key = largest(keys & occupied(work, cells, single, checked, cuts, recipe.occupancy))
-    return key if key > floor else 0
+    allowed = unchecked = largest(keys)
+    if unchecked <= floor:
+        return 0, 0
+    if len(search.checked):
+        allowed = largest(keys & occupied(work, cells, single, search.checked, cuts, search.occupancy))
+    return allowed if allowed > floor else 0, unchecked
 
 
 @step
-def _candidate_row(rows: Rows, offset: int, candidate: int) -> int:
-    return rows[np.uint64(candidate * len(rows) + offset) // np.uint64(CANDIDATES)]
+def _lane(search: _Search, key: int) -> int:
+    return (key ^ search.salt) & (LANES - 1)
 
 
 @step
-def _sampled_cuts(work: Workspace, cells: Int32s, rows: Rows, offset: int) -> Lanes:
+def _candidate_row(search: _Search, candidate: int) -> int:
+    return search.sampled[np.uint64(candidate * len(search.sampled) + search.offset) // np.uint64(CANDIDATES)]
+
+
+@step
+def _sampled_cuts(work: Workspace, cells: Int32s, search: _Search) -> Lanes:
     """Even candidates cut just above their row and odd ones just below, so that neither side is favoured."""
     candidates = lane_numbers() >> 3
     cuts = splat(0)
     for candidate in range(CANDIDATES):
-        values = tile(cells, cell_at(work, _candidate_row(rows, offset, candidate)))
+        values = tile(cells, cell_at(work, _candidate_row(search, candidate)))
         cuts = cuts | (values & (candidates == candidate))
     return cuts - (candidates & 1)
 
 
 @step
-def _sampled_cut(work: Workspace, cells: Int32s, rows: Rows, offset: int, candidate: int) -> int:
+def _sampled_cut(work: Workspace, cells: Int32s, search: _Search, candidate: int) -> int:
     """One lane of `_sampled_cuts`."""
-    return cells[cell_at(work, _candidate_row(rows, offset, candidate))] - (candidate & 1)
+    return cells[cell_at(work, _candidate_row(search, candidate))] - (candidate & 1)
 
 
 @step
-def _neighbours(work: Workspace, cells: Int32s, rows: Rows, offset: int, cut: int) -> tuple[int, int]:
-    """The nearest sampled cuts on either side of this one or, failing that, the end of the node."""
-    low = high = cut
+def _span(work: Workspace, cells: Int32s, rows: Rows) -> tuple[int, int]:
+    """About the lowest and highest rank in the node, from its first rows."""
+    low = high = cells[cell_at(work, rows[0])]
     for i in range(min(len(rows), LANES)):
         low, high = min(low, cells[cell_at(work, rows[i])]), max(high, cells[cell_at(work, rows[i])])
+    return low, high
+
+
+@step
+def _neighbours(work: Workspace, cells: Int32s, search: _Search, cut: int, low: int, high: int) -> tuple[int, int]:
+    """Narrow a range to the nearest sampled cuts on either side of this one."""
     for candidate in range(CANDIDATES):
-        other = _sampled_cut(work, cells, rows, offset, candidate)
+        other = _sampled_cut(work, cells, search, candidate)
         low = other if low < other < cut - 1 else low
         high = other if cut + 1 < other < high else high
     return low, high
