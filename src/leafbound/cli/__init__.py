@@ -1,1 +1,56 @@
-"""The command line."""
+"""The command line. Each command imports the library when it runs, so that `--help` does not wait for it."""
+
+import io
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import leafbound
+from leafbound.cli import assumptions, evaluate, fit, predict, rates, report
+from leafbound.cli.flags import with_flag_groups
+from leafbound.cli.terminal import tell
+
+# Rich's help pages would take longer to import than all the rest.
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (fit.fit, predict.predict, evaluate.evaluate, report.report, assumptions.assumptions):
+    app.command()(with_flag_groups(command))
+app.add_typer(rates.app, name="rates")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"leafbound {leafbound.__version__}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+def _about(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Honest forests that say how far each prediction can be trusted, and what limits it."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit code. Typer deals with bad usage, Ctrl-C and a closed pipe."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")  # type: ignore[assignment]
+        try:
+            app(arguments, prog_name="leafbound")
+        except SystemExit as stop:
+            return int(stop.code or 0)
+        except (ValueError, TypeError, OSError, MemoryError) as error:
+            tell(f"Error: {_explained(error)}")
+    return 1
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, MemoryError):
+        return f"There is not enough memory. {error}"
+    return str(error)

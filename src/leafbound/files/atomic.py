@@ -18,19 +18,10 @@ def atomic_path(destination: StrPath) -> Iterator[Path]:
     content to protect and must not be replaced, so it is yielded itself.
     """
     given = Path(destination)
-    if given.is_dir():
-        raise ValueError(f"Cannot write {given}: it is a folder. Give a file name.")
-    if given.exists() and not given.is_file():
+    if _is_stream(given):
         yield given
         return
-    target = given.resolve()
-    if not target.parent.is_dir():
-        raise ValueError(f"Cannot write {given}: the folder {target.parent} does not exist.")
-    temporary = target.with_name(f".{secrets.token_hex(8)}.partial{target.suffix}")
-    try:
-        temporary.touch(exist_ok=False)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(given)) from None
+    target, temporary = given.resolve(), _create_beside(given)
     try:
         if target.exists():
             shutil.copymode(target, temporary)
@@ -42,6 +33,13 @@ def atomic_path(destination: StrPath) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def check_output(output: StrPath, *inputs: StrPath) -> None:
+    """Refuse, before any long work, an output that is an input or that `atomic_path` could not write."""
+    check_not_input(output, *inputs)
+    if not _is_stream(Path(output)):
+        _create_beside(Path(output)).unlink()
+
+
 def check_not_input(output: StrPath, *inputs: StrPath) -> None:
     """Refuse an output that is one of the inputs under any name, or lies in an input folder."""
     target = Path(output).resolve()
@@ -50,3 +48,24 @@ def check_not_input(output: StrPath, *inputs: StrPath) -> None:
             raise ValueError(f"The output {output} is inside the input {source}. Write it somewhere else.")
         if source.is_file() and target.exists() and target.samefile(source):
             raise ValueError(f"The output {output} would overwrite the input {source}. Choose another name.")
+
+
+def _is_stream(path: Path) -> bool:
+    return path.exists() and not (path.is_file() or path.is_dir())
+
+
+def _create_beside(given: Path) -> Path:
+    """A new, empty file in the destination's folder."""
+    target = given.resolve()
+    if target.is_dir():
+        raise ValueError(f"Cannot write {given}: it is a folder. Give a file name.")
+    if not target.parent.is_dir():
+        raise ValueError(f"Cannot write {given}: the folder {target.parent} does not exist.")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise ValueError(f"Cannot write {given}: it is read-only. Choose another name.")
+    temporary = target.with_name(f".{secrets.token_hex(8)}.partial{target.suffix}")
+    try:
+        temporary.touch(exist_ok=False)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(given)) from None
+    return temporary

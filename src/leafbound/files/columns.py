@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Literal, NoReturn
 
 import numpy as np
@@ -12,10 +11,11 @@ import pyarrow.compute as pc
 from leafbound.files import dates, numbers
 from leafbound.files.options import TableOptions
 from leafbound.files.sources import Source
+from leafbound.runtime.caching import cached_property
 
 Kind = Literal["number", "boolean", "date", "category"]
 
-_MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N")
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N")
 # These can be levels of a category, but they cannot be measurements.
 _MISSING_MEASUREMENT = ("na", "n.a.", "NAN", "NaT", "None", "none", "-", "--", "–", "—", ".", "?")
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
@@ -29,11 +29,13 @@ class ColumnReader:
     def __init__(self, source: Source, options: TableOptions, measured: Sequence[int], fitting: bool) -> None:
         """`measured` are the positions of the columns that may bear witness to the decimal mark."""
         self._source, self._options, self._measured, self._fitting = source, options, measured, fitting
-        self._missing = pa.array([*_MISSING, *options.missing])
-        self._missing_measurement = pa.array([*_MISSING, *_MISSING_MEASUREMENT, *options.missing])
+        self._missing = pa.array([*MISSING, *options.missing])
+        self._missing_measurement = pa.array([*MISSING, *_MISSING_MEASUREMENT, *options.missing])
         self._marks: dict[int, str] = {}
         self._day_first: dict[int, bool] = {}
         self.units: dict[int, str] = {}
+        # By position, the spellings of a missing value that are levels of that column.
+        self.levels: dict[int, set[str]] = {}
 
     def infer_kind(self, cells: pa.ChunkedArray) -> Kind:
         """The kind that most cells have, so that a few bad ones are refused rather than obeyed."""
@@ -78,12 +80,16 @@ class ColumnReader:
             raise ValueError(f"Column {name!r} holds {cells.type}, which cannot be used. Convert or --drop it.")
         text = cells.cast(pa.string())
         if kind == "category":
-            return self._categories(text)
+            return self._categories(position, text)
         read = {"number": self._numbers, "boolean": self._booleans, "date": self._dates}[kind]
         return read(position, text, rows)
 
-    def _categories(self, text: pa.Array) -> pa.Array:
-        coded = self._clean(text, self._missing).dictionary_encode()
+    def _categories(self, position: int, text: pa.Array) -> pa.Array:
+        stated = self._options.missing
+        if self._fitting and "NA" not in stated and _has_na_among_codes(self._clean(text.unique(), pa.array([""]))):
+            self.levels[position] = {"NA"}
+        missing = pa.array([*set(MISSING).difference(self.levels.get(position, ())), *stated], pa.string())
+        coded = self._clean(text, missing).dictionary_encode()
         if pc.string_is_ascii(coded.dictionary).false_count == 0:
             return coded.dictionary_decode()
         levels = [unicodedata.normalize("NFC", level) for level in coded.dictionary.to_pylist()]
@@ -205,6 +211,14 @@ def _shows_point(cell: str | None) -> bool:
     """A shortcut for clean files: 1.5 and 1.2345 can only have a decimal point."""
     whole, _, fraction = (cell or "").partition(".")
     return fraction.isdigit() and len(fraction) != 3 and whole.lstrip("-").isdigit()
+
+
+def _has_na_among_codes(levels: pa.Array) -> bool:
+    """Beside EU and APAC, or ZA and BW, NA is North America or Namibia. Beside YES and NO it is not."""
+    if pc.match_substring_regex(levels, "^[A-Z]{2,5}$").false_count:
+        return False
+    codes = set(levels.drop_null().to_pylist())
+    return "NA" in codes and any(len(code) == 2 for code in codes - {"NA", "NO", "OK", "ON"})
 
 
 def _are_bands(levels: pa.Array) -> bool:

@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from leafbound.files import numbers
 from leafbound.files.atomic import StrPath
-from leafbound.files.columns import ColumnReader, Kind
+from leafbound.files.columns import MISSING, ColumnReader, Kind
 from leafbound.files.layout import UNNAMED, locate
 from leafbound.files.options import TableOptions
 from leafbound.files.sources import Block, Source, join_blocks, open_source
@@ -18,6 +19,7 @@ from leafbound.runtime.limits import check_limit
 
 _DEFAULTS = TableOptions()
 _TOTAL = re.compile(r"((grand |sub)?totals?|totale|totaal|sum|summe|somme|gesamt):?", re.IGNORECASE)
+_SUMMED_ROWS = 1_000
 
 
 @dataclass(frozen=True)
@@ -85,15 +87,26 @@ def read_table(
     if source.is_text and _ends_in_sums(table):
         notes.append(f"Left out row {rows[-1]}: it holds the sums of the rows above.")
         table, rows = table[:-1], rows[:-1]
+    for position in reader.levels:
+        notes.append(f"Read NA in {names[position]!r} as a code like the others. If it is none, pass --missing NA.")
     return Table(table, kinds, rows, notes + _unit_notes(reader, source))
 
 
-def stream_table(path: StrPath, kinds: Mapping[str, Kind], options: TableOptions = _DEFAULTS) -> Iterator[Batch]:
-    """Yield the table in order, in batches of bounded size. Only the columns in `kinds` are interpreted."""
+def stream_table(
+    path: StrPath,
+    kinds: Mapping[str, Kind],
+    options: TableOptions = _DEFAULTS,
+    levels: Mapping[str, Collection[str | None]] | None = None,
+) -> Iterator[Batch]:
+    """Yield the table in order, in batches of bounded size. Only the columns in `kinds` are interpreted.
+
+    A category's known `levels` are read as such, even if they are spelled like a missing value.
+    """
     source = open_source(path, options)
     positions = _locate_once(kinds, source)
     measured = [positions[name] for name, kind in kinds.items() if kind == "number"]
     reader = ColumnReader(source, options, measured, fitting=False)
+    reader.levels = {positions[name]: set(MISSING).intersection(known) for name, known in (levels or {}).items()}
     kept = _real_columns(source)
     names = [source.names[position] for position in kept]
     notes = list(source.notes)
@@ -145,7 +158,7 @@ def _real_columns(source: Source) -> list[int]:
 
 
 def _without_labelled_total(source: Source, block: Block, notes: list[str]) -> Block:
-    """Leave out a last row that starts with "Total", unless other rows have that label too."""
+    """Leave out a last row that starts with "Total" and sums up the others, unless they have that label too."""
     cells, rows = block
     if not source.is_text or len(rows) < 3:
         return block
@@ -153,8 +166,22 @@ def _without_labelled_total(source: Source, block: Block, notes: list[str]) -> B
     label = column[-1].as_py()
     if not _TOTAL.fullmatch(label.strip()) or pc.index(column, label).as_py() < len(rows) - 1:
         return block
+    if not any(_sums_up(column.combine_chunks()) for column in cells[-_SUMMED_ROWS:].itercolumns()):
+        return block
     notes.append(f"Left out row {rows[-1]}, which is labelled {label.strip()!r}.")
     return Block(cells[:-1], rows[:-1])
+
+
+def _sums_up(cells: pa.Array) -> bool:
+    """Whether the last cell is a gap below values, a label below numbers, their mean, or at least their sum."""
+    text = pc.utf8_trim_whitespace(cells)
+    if not text[-1].as_py():
+        return 2 * pc.not_equal(text, "").true_count >= len(text)
+    values = numbers.parse_quantities(text, numbers.evident_mark(text) or ".")[0]
+    above, last = values[:-1].drop_null().to_numpy(), values[-1].as_py()
+    if last is None or not above.any():
+        return last is None and 2 * len(above) >= len(text)
+    return bool(abs(last) >= 0.999 * abs(above.sum()) or abs(last - above.mean()) < 0.01 * above.std())
 
 
 def _ends_in_sums(table: pa.Table) -> bool:

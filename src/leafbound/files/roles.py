@@ -52,11 +52,24 @@ def find_grouping(table: pa.Table) -> Grouping | None:
     return _by_label(table) or _by_repeated_values(table)
 
 
+def is_named_like_id(name: str) -> bool:
+    return bool(_IDENTIFIER.fullmatch(_words(name)))
+
+
+def group_numbers(table: pa.Table) -> np.ndarray:
+    """Numbers from 0 that are equal where whole rows are. A missing value equals another."""
+    numbers = np.zeros(len(table), np.int64)
+    for column in table.itercolumns():
+        coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+        numbers = np.unique(numbers * len(coded.dictionary) + coded.indices.to_numpy(), return_inverse=True)[1]
+    return numbers
+
+
 def _by_label(table: pa.Table) -> Grouping | None:
     """An ID that repeats, or else a category with many levels of few rows each."""
     named, unnamed = [], []
     for name, column in zip(table.column_names, table.itercolumns(), strict=True):
-        is_text, identifies = column.type == pa.string(), _IDENTIFIER.fullmatch(_words(name))
+        is_text, identifies = column.type == pa.string(), is_named_like_id(name)
         if (is_text or (identifies and _is_whole(column))) and column.null_count < len(table) / 10:
             groups = pc.count_distinct(column, mode="all").as_py()
             if identifies and 10 <= groups < 0.9 * len(table) and len(table) <= groups**2 * 10:

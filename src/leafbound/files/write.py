@@ -15,6 +15,8 @@ from leafbound.files.numbers import holds, plain_numbers, raw_bytes
 _FORMULA = r"^(?:\s*[-+=@]|[\t\r])"
 # A spreadsheet takes these for a signed number or a dash, and runs nothing.
 _HARMLESS = r"^ *(?:-+|[-+]\p{Sc}?[.,]?\d[\d.,' \x{a0}\x{202f}]*(?:[eE][-+]?\d+)?[%\p{Sc}]?) *$"
+# A terminal would obey these.
+_CONTROL = r"[^\P{Cc}\t\n]"
 
 
 def is_parquet(destination: StrPath | None) -> bool:
@@ -45,13 +47,12 @@ def table_writer(destination: StrPath | None) -> Iterator[Callable[[pa.Table], N
                 import pyarrow.parquet
 
                 return stack.enter_context(pyarrow.parquet.ParquetWriter(stream, schema)).write_table
-            header = _as_fields(pa.array(schema.names, pa.string())).to_pylist()
-            stream.write(f"{separator.join(header)}\n".encode())
+            _write_lines(pa.table([[name] for name in schema.names], schema.names), stream, separator)
             return lambda table: _write_lines(table, stream, separator)
 
         def write(table: pa.Table) -> None:
             nonlocal append
-            table = table.rename_columns(_distinct(table.column_names))
+            table = table.rename_columns(distinct_names(table.column_names))
             append = append or start(table.schema)
             append(table)
 
@@ -64,7 +65,8 @@ def _write_lines(table: pa.Table, stream: BinaryIO, separator: str) -> None:
     if len(table):
         fields = [_as_fields(column.combine_chunks()) for column in table.itercolumns()]
         fields[-1] = pc.binary_join_element_wise(fields[-1], "\n", "", null_handling="replace")
-        stream.write(raw_bytes(pc.binary_join_element_wise(*fields, separator, null_handling="replace")))
+        lines = pc.binary_join_element_wise(*fields, separator, null_handling="replace")
+        stream.write(raw_bytes(pc.replace_substring_regex(lines, _CONTROL, "\ufffd") if stream.isatty() else lines))
 
 
 def _as_fields(values: pa.Array) -> pa.Array:
@@ -84,7 +86,8 @@ def _as_fields(values: pa.Array) -> pa.Array:
     return text
 
 
-def _distinct(names: list[str]) -> list[str]:
+def distinct_names(names: list[str]) -> list[str]:
+    """Repeated names get a suffix: x, x_2, x_3."""
     given, result = set(names), dict[str, None]()
     for name in names:
         candidate, copy = name, 1

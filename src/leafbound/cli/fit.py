@@ -1,0 +1,88 @@
+"""leafbound fit"""
+
+import sys
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from leafbound.cli.flags import Json, Reading, Roles, TablePath, Threads, number
+from leafbound.cli.terminal import show, show_json, tell_notes
+
+
+class Method(StrEnum):
+    AUTO = "auto"
+    PLAIN = "plain"
+    LOCAL_LINEAR = "local-linear"
+    BOOSTED = "boosted"
+    CLASSIFIER = "classifier"
+
+
+@dataclass(frozen=True)
+class ForestFlags:
+    """The estimators' parameters, under their own names."""
+
+    n_estimators: Annotated[int | None, Option("--n-estimators", "--trees", metavar="N", help="By default 200.")] = None
+    min_samples_leaf: Annotated[
+        str | None, Option(metavar="N", help="The fewest estimation rows in a leaf. By default 'auto'.")
+    ] = None
+    max_samples: Annotated[float | None, Option(metavar="SHARE", help="The share of rows that a tree draws.")] = None
+    max_features: Annotated[
+        str | None, Option(metavar="N", help="Features tried at a node: a count, a share, sqrt or log2.")
+    ] = None
+    partition: Annotated[str | None, Option(metavar="NAME", help="auto, cart, median, mondrian or grid.")] = None
+    max_diameter: Annotated[float | None, Option(metavar="SIZE", help="Cut cells until they are this small.")] = None
+    random_state: Annotated[int, Option("--seed", metavar="N", help="The same seed gives the same model.")] = 0
+    n_jobs: Threads = None
+
+    def parameters(self) -> dict[str, Any]:
+        """Those that were given."""
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        for name in ("min_samples_leaf", "max_features"):
+            if not given.get(name, "auto")[:1].isalpha():
+                given[name] = number(f"--{name.replace('_', '-')}", given[name])
+        return given
+
+
+def fit(
+    table: TablePath,
+    *,
+    out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
+    roles: Roles,
+    method: Annotated[Method, Option(help="auto is the regressor with the lowest out-of-bag error.")] = Method.AUTO,
+    assumptions: Annotated[
+        Path | None, Option(metavar="FILE", help="Statements to certify under: see `leafbound assumptions`.")
+    ] = None,
+    forest: ForestFlags,
+    reading: Reading,
+    as_json: Json = False,
+) -> None:
+    """Fit a model to a table, and say what limits it."""
+    import leafbound
+    from leafbound.cli import methods, summary
+    from leafbound.cli.rows import naming_rows
+    from leafbound.cli.training import read_training
+    from leafbound.files.assumptions import read_assumptions
+    from leafbound.files.atomic import check_output
+
+    check_output(out, table, *filter(None, [assumptions]))
+    classify = method == Method.CLASSIFIER
+    statements = read_assumptions(assumptions, classify) if assumptions else {}
+    estimator = methods.build(method, forest.parameters() | statements).set_params(verbose=sys.stderr.isatty())
+    data = read_training(table, roles, reading.options(), classify)
+    if not as_json:
+        show(summary.columns_as_text(data))
+    tell_notes(data.notes)
+
+    choose = method == Method.AUTO and isinstance(estimator, leafbound.BoostedForestRegressor)
+    with naming_rows(data.rows, data.target, data.weights):
+        model = methods.fit_best(estimator, data) if choose else methods.fit(estimator, data)
+    diagnosis = model.diagnose()
+    model.metadata_ = data.metadata
+    leafbound.save(model.set_params(verbose=False, n_jobs=None), out)
+    if as_json:
+        show_json({"model": out, **summary.as_record(data, model), "diagnosis": diagnosis})
+    else:
+        show(f"\n{summary.method_as_text(model, choose)}\n\n{diagnosis}\n\nWrote {out}.")

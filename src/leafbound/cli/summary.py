@@ -1,0 +1,64 @@
+"""What `fit` says about the table and the method."""
+
+from collections import Counter
+from typing import Any
+
+from leafbound.cli.methods import name_of
+from leafbound.cli.terminal import aligned, counted
+from leafbound.cli.training import Training
+from leafbound.files.ranges import describe_range
+
+_MOST_COLUMNS = 40
+_TITLES = {
+    "plain": "the plain forest",
+    "local-linear": "the local linear forest",
+    "boosted": "the boosted forest",
+    "classifier": "the classifier",
+}
+
+
+def columns_as_text(data: Training) -> str:
+    """Each feature's kind and range. In a wide table, those that are not numbers come first."""
+    groups = f" in {counted(count, 'group')}" if (count := _group_count(data)) else ""
+    weighted = f", weighted by {data.weights!r}" if data.weights else ""
+    heading = (
+        f"Predicting {data.target!r} from {counted(len(data.kinds), 'feature')}, "
+        f"on {counted(len(data.rows), 'row')}{groups}{weighted}:"
+    )
+    names = list(data.kinds)
+    if len(names) > _MOST_COLUMNS:
+        names.sort(key=lambda name: data.kinds[name] == "number")
+    lines = [[name, data.kinds[name], describe_range(data.features[name])] for name in names[:_MOST_COLUMNS]]
+    rest = Counter(data.kinds[name] for name in names[_MOST_COLUMNS:])
+    lines += [[f"and {count:,} more", kind, ""] for kind, count in rest.items()]
+    return f"{heading}\n{aligned(lines)}"
+
+
+def method_as_text(model: Any, chosen: bool) -> str:
+    why = ", which had the lowest out-of-bag error" if chosen else ""
+    blend = getattr(model, "blend_", {})
+    parts = ", ".join(f"{share:.0%} {part.replace('_', ' ')}" for part, share in blend.items() if share)
+    detail = f"Its prediction is {parts}." if blend else f"Its leaves hold {model.min_samples_leaf_:,} or more rows."
+    return f"Fitted {_TITLES[name_of(model)]}{why}. {detail}"
+
+
+def as_record(data: Training, model: Any) -> dict[str, Any]:
+    return {
+        "method": name_of(model),
+        "blend": getattr(model, "blend_", None),
+        "basis": model.basis_,
+        "target": data.target,
+        "classes": getattr(model, "classes_", None),
+        "weights": data.weights,
+        "group_by": data.group_by,
+        "rows": len(data.rows),
+        "rows_without_target": data.rows_without_target,
+        "groups": _group_count(data),
+        "features": data.kinds,
+        "left_out": data.left_out,
+        "notes": data.notes,
+    }
+
+
+def _group_count(data: Training) -> int | None:
+    return None if data.groups is None else int(data.groups.max()) + 1

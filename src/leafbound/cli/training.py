@@ -1,0 +1,179 @@
+"""From a table and the user's flags to features, target, weights and groups."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leafbound.cli.flags import Roles
+from leafbound.cli.rows import with_target
+from leafbound.files.columns import Kind
+from leafbound.files.layout import locate
+from leafbound.files.options import TableOptions
+from leafbound.files.read import read_table
+from leafbound.files.roles import find_grouping, find_identifiers, group_numbers, is_named_like_id
+from leafbound.files.sources import open_source
+
+# With fewer rows than this, a class for every other row may be real.
+_ROWS_TO_JUDGE_CLASSES = 50
+
+
+@dataclass(frozen=True)
+class Training:
+    """What an estimator is fitted to. `rows` are the numbers in the file, and `left_out` gives reasons."""
+
+    source: str
+    target: str
+    weights: str | None
+    group_by: list[str]
+    missing: tuple[str, ...]
+    features: pa.Table
+    kinds: dict[str, Kind]
+    y: pa.ChunkedArray
+    weight: pa.ChunkedArray | None
+    groups: np.ndarray | None
+    rows: np.ndarray
+    rows_without_target: int
+    left_out: dict[str, str]
+    notes: list[str]
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """What the model file keeps for the other commands."""
+        named = {"target": self.target, "source": self.source, "weights": self.weights}
+        return named | {"groups": self.group_by, "missing": list(self.missing)}
+
+
+def read_training(path: Path, roles: Roles, options: TableOptions, classify: bool) -> Training:
+    names = open_source(path, options).names
+    columns, drop, keep, categories, group_by, (target,), weighting = (
+        _find(given, names, str(path))
+        for given in (
+            *(_split(given, names) for given in (roles.columns, roles.drop, roles.keep, roles.categories)),
+            _split(roles.group_by, names),
+            [roles.target],
+            [roles.weights] if roles.weights else [],
+        )
+    )
+    weights = next(iter(weighting), None)
+    _check_one_role({"--target": [target], "--weights": weighting, "--group-by": group_by})
+    _check_one_role({"--target": [target], "--drop": drop, "--keep": keep})
+
+    # One column that names the groups is new for every new group, so it cannot help to predict one.
+    keep += columns
+    labels = [name for name in group_by if name not in keep and (len(group_by) == 1 or is_named_like_id(name))]
+    required = [target, *weighting, *group_by]
+    table = read_table(
+        path,
+        replace(options, categories=(*categories, *labels, *[target] * classify)),
+        columns=keep if columns else None,
+        drop=[name for name in drop if name not in required],
+        require=required,
+    )
+    notes = table.notes
+    values, rows = with_target(table.values, table.rows, target, notes)
+    _check_target(target, table.kinds[target], values[target], classify)
+    if weights and table.kinds[weights] != "number":
+        raise ValueError(f"The weights in {weights!r} must be numbers, such as 1 or 0.5.")
+
+    unused = {target, *drop, *(name for name in [*weighting, *(group_by if columns else ())] if name not in keep)}
+    candidates = values.select([name for name in values.column_names if name not in unused])
+    left_out = _unfit_columns(candidates, keep, labels, notes)
+    features = candidates.drop_columns(list(left_out))
+    if not features.num_columns:
+        raise ValueError(" ".join([f"No column of {path} is left to predict {target!r} from.", *notes]))
+    if not group_by:
+        notes += _grouping_notes(features)
+    return Training(
+        source=path.resolve().name if path.is_dir() else path.name,
+        target=target,
+        weights=weights,
+        group_by=group_by,
+        missing=options.missing,
+        features=features,
+        kinds={name: table.kinds[name] for name in features.column_names},
+        y=values[target],
+        weight=values[weights] if weights else None,
+        groups=_groups(values.select(group_by), rows) if group_by else None,
+        rows=rows,
+        rows_without_target=len(table.rows) - len(rows),
+        left_out=left_out,
+        notes=notes,
+    )
+
+
+def _split(given: Sequence[str] | None, names: Sequence[str]) -> list[str]:
+    """Commas part the names, unless the whole is itself a column's name."""
+    parts = (part.strip() for each in given or () for part in ([each] if each in names else each.split(",")))
+    return [part for part in parts if part]
+
+
+def _find(wanted: Sequence[str], names: Sequence[str], place: str) -> list[str]:
+    """The file's own spelling of each name."""
+    return [names[positions[0]] for positions in locate(wanted, names, place).values()]
+
+
+def _check_one_role(roles: dict[str, list[str]]) -> None:
+    taken: dict[str, str] = {}
+    for flag, names in roles.items():
+        for name in names:
+            if taken.setdefault(name, flag) != flag:
+                raise ValueError(f"{name!r} is given to both {taken[name]} and {flag}. Take it out of one.")
+
+
+def _check_target(name: str, kind: Kind, y: pa.ChunkedArray, classify: bool) -> None:
+    if kind == "date":
+        raise ValueError(f"The target {name!r} holds dates. Turn them into numbers, such as days since a start.")
+    if kind != "number" and not classify:
+        raise ValueError(
+            f"The target {name!r} holds labels such as {str(y[0])[:60]!r}, not numbers. "
+            "To predict each label's probability, pass --method classifier."
+        )
+    if classify and len(y) >= _ROWS_TO_JUDGE_CLASSES and (classes := pc.count_distinct(y).as_py()) > len(y) / 2:
+        raise ValueError(
+            f"The target {name!r} has {classes:,} different values in {len(y):,} rows, too many to be classes. "
+            "Merge rare classes or, if these are measurements, leave out --method classifier."
+        )
+
+
+def _unfit_columns(table: pa.Table, keep: list[str], labels: list[str], notes: list[str]) -> dict[str, str]:
+    """The columns that make no features, with the reasons. Each gets a note."""
+    empty = {name: "it is empty" for name in table.column_names if table[name].null_count == len(table)}
+    identifiers = find_identifiers(table.select([name for name in table.column_names if name not in keep]))
+    identifiers |= {name: "it names the groups" for name in labels if name in table.column_names}
+    reasons = identifiers | empty
+    for name, reason in reasons.items():
+        remedy = "" if name in empty else f" To use it as a feature, pass {_flag('--keep', [name])}."
+        notes.append(f"Left out the column {name!r}: {reason}.{remedy}")
+    return reasons
+
+
+def _grouping_notes(features: pa.Table) -> list[str]:
+    if not (grouping := find_grouping(features)):
+        return []
+    return [
+        f"The {len(features):,} rows look like {grouping.groups:,} groups. Rows of one group help to predict each "
+        "other, so the error below is too hopeful for a new group. If new groups are what you will predict, add:\n"
+        f"  {_flag('--group-by', grouping.columns)}"
+    ]
+
+
+def _groups(table: pa.Table, rows: np.ndarray) -> np.ndarray:
+    unnamed = np.logical_and.reduce([column.is_null().to_numpy() for column in table.itercolumns()])
+    if unnamed.any():
+        raise ValueError(
+            f"Column {table.column_names[0]!r}, row {rows[unnamed.argmax()]}: the cell is empty, so the row has no "
+            "group. Fill it in, with a label of its own if the row stands alone."
+        )
+    return group_numbers(table)
+
+
+def _flag(flag: str, names: list[str]) -> str:
+    """The flag as it is typed into a shell."""
+    values = names if any("," in name for name in names) else [",".join(names)]
+    return " ".join(f"{flag} {shlex.quote(value)}" for value in values)

@@ -1,0 +1,103 @@
+"""The assumptions file: a user's statements of smoothness, noise and domain, in TOML."""
+
+import json
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from leafbound.files.atomic import StrPath
+from leafbound.files.columns import Kind
+from leafbound.files.ranges import describe_range, extremes, spell
+from leafbound.theory.statements import Holder, Noise
+
+_BLANK = "?"
+_STEPS = {"number": "per unit", "date": "per day", "boolean": "from false to true", "category": "between two levels"}
+
+_HEADING = """\
+# Assumptions about {target}, for `leafbound fit --assumptions`.
+# Replace every "?" with a number that you can defend from what you know of the subject.
+# Certified figures are true only if these statements are, and no data can prove them.
+"""
+_NOISE = """
+[noise]
+# The largest standard deviation of the target among rows with the same features, in its own units.
+max_sd = "?"  # the target runs from {span}
+# "any", "subgaussian" or "gaussian". Each assumes more than the one before, and gives narrower intervals.
+tails = "any"
+"""
+_SMOOTHNESS = """
+[smoothness]
+# At 1, each constant below is a steepest slope. Between 0 and 1, it multiplies the change to this power.
+beta = 1
+
+[smoothness.L]
+# The most that {mean} can change, up or down, when one feature changes and the others do not.
+# 0 states that the feature has no effect.
+{constants}
+
+[domain]
+# Optional: the lowest and highest value that a feature can take. The table's own are shown.
+# A feature with missing values needs both, unless its constant is 0.
+{limits}
+"""
+
+
+def template(features: pa.Table, kinds: Mapping[str, Kind], target: str, y: pa.ChunkedArray) -> str:
+    """A file to fill in. It states nothing by itself, and `read_assumptions` refuses it while a blank is left."""
+    classify = y.type == pa.string()
+    constants, limits = [], []
+    for name, kind in kinds.items():
+        key, column = _key(name), features[name]
+        constants.append(f'{key} = "{_BLANK}"  # {_STEPS[kind]}; {describe_range(column)}')
+        if kind in ("number", "date"):
+            seen = ", ".join(spell(value, exactly=True) for value in extremes(column))
+            limits.append(f'{key} = ["{_BLANK}", "{_BLANK}"]  # {seen}' if column.null_count else f"# {key} = [{seen}]")
+    return (
+        _HEADING.format(target=repr(target))
+        + ("" if classify else _NOISE.format(span=describe_range(y)))
+        + _SMOOTHNESS.format(
+            mean="a class's probability" if classify else "the target's mean",
+            constants="\n".join(constants),
+            limits="\n".join(limits),
+        )
+    )
+
+
+def read_assumptions(path: StrPath, classify: bool = False) -> dict[str, Any]:
+    """The estimator's `smoothness`, `domain` and, for a regressor, `noise`."""
+    try:
+        stated = tomllib.loads(Path(path).read_text("utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise ValueError(f"{path} is not TOML in UTF-8: {error}. Write numbers like 0.5, and text in quotes.") from None
+    if blanks := list(dict.fromkeys(_blanks(stated))):
+        others = f", and {len(blanks) - 1:,} more" if len(blanks) > 1 else ""
+        raise ValueError(f'{path} is not filled in. Replace the "{_BLANK}" of {blanks[0]}{others}, with a number.')
+    needed = ["smoothness"] if classify else ["smoothness", "noise"]
+    if absent := [section for section in needed if section not in stated]:
+        raise ValueError(f"{path} has no [{absent[0]}] section. `leafbound assumptions` writes a file to fill in.")
+    if extra := [section for section in stated if section not in (*needed, "domain")]:
+        allowed = ", ".join(f"[{section}]" for section in needed)
+        raise ValueError(f"{path} has {extra[0]!r}, but this method takes only {allowed} and [domain].")
+    try:
+        noise = {} if classify else {"noise": Noise.from_json(stated["noise"])}
+        return {"smoothness": Holder.from_json(stated["smoothness"]), "domain": stated.get("domain") or None, **noise}
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"In {path}: {error}") from None
+
+
+def _blanks(value: Any, keys: tuple[str, ...] = ()) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, entry in value.items():
+            yield from _blanks(entry, (*keys, key))
+    elif value == _BLANK or (isinstance(value, list) and _BLANK in value):
+        yield ".".join(map(_key, keys))
+
+
+def _key(name: str) -> str:
+    if name.isascii() and name.isidentifier():
+        return name
+    quoted = json.dumps(name, ensure_ascii=False)
+    return "".join(letter if letter.isprintable() else f"\\U{ord(letter):08x}" for letter in quoted)
