@@ -26,13 +26,14 @@ class Average:
         # With sample weights the answer is a ratio, and its denominator rides along as one more column.
         self.values = read_only(values if weight is None else np.column_stack([values * weight[:, None], weight]))
         self.width = values.shape[1]
-        self.lowest, self.highest = values.min(axis=0), values.max(axis=0)
+        self.limits = np.array([values.min(axis=0), values.max(axis=0)])
         self.table = leaf_means(weights.forest, self.values)
+        self._fewest_for_a_thread = _WORK_WORTH_A_THREAD // weights.forest.tree_count + 1
 
     def __call__(self, queries: Queries) -> Floats:
         """(queries, k)."""
-        smallest = _WORK_WORTH_A_THREAD // self.weights.forest.tree_count + 1
-        if queries.size < 2 * smallest:
+        smallest = self._fewest_for_a_thread
+        if len(queries.X) < 2 * smallest:
             return self._block(queries)
         return np.concatenate(
             run_all(lambda block: self._block(queries.take(block)), blocks(queries.size, BLOCK, smallest))
@@ -43,14 +44,11 @@ class Average:
         sums = np.zeros((queries.size, self.table.shape[1] + 1))
         own = self.weights.own_rows(queries)
         _sum_without_own_rows(self.weights.forest, self.values, self.table, leaves, own, sums)
-        if (alone := sums[:, -1] == 0).any():  # See the last resort in `Weights`.
-            running = np.zeros((len(self.values) + 1, sums.shape[1]))
-            np.cumsum(np.column_stack([self.values, np.ones(len(self.values))]), axis=0, out=running[1:])
-            sums[alone] = running[-1] - running[own[alone, 1]] + running[own[alone, 0]]
-        # Taking a heavy row out of a total leaves no digits of far lighter ones, so add those up afresh.
-        if (light := np.flatnonzero((own[:, 1] > 0) & (sums[:, self.width] < _LIGHT * sums[:, -1]))).size:
-            values = self.values / self.values[:, -1:]
-            sums[light, :-1] = self.weights.collect(queries.take(light), lambda piece: piece.as_matrix() @ values)
+        # Taking out a query's own rows may leave none, or too few digits of far lighter ones. Add those up afresh.
+        if (afresh := np.flatnonzero((own[:, 1] > 0) & (sums[:, self.width] <= _LIGHT * sums[:, -1]))).size:
+            values = self.values if self.weights.sample.weight is None else self.values[:, :-1] / self.values[:, -1:]
+            sums[afresh] = 1
+            sums[afresh, : self.width] = self.weights.collect(queries.take(afresh), lambda p: p.as_matrix() @ values)
         return self._ratio(sums)
 
     def _block(self, queries: Queries) -> Floats:
@@ -63,10 +61,9 @@ class Average:
         return answers
 
     def _ratio(self, sums: Floats) -> Floats:
-        # The column after the values is the sum of the sample weights or, without them, the count of trees.
-        means = sums[:, : self.width] / sums[:, self.width : self.width + 1]
-        # Rounding must not move the mean of a constant, or lift a probability past one.
-        return np.minimum(np.maximum(means, self.lowest), self.highest)
+        means = np.empty((len(sums), self.width))
+        _divide(sums, self.limits, means)
+        return means
 
 
 def leaf_means(forest: Forest, values: Floats) -> Floats:
@@ -148,3 +145,15 @@ def _first_member(forest: Forest, leaf: int, row: int) -> int:
         else:
             high = middle
     return int(low)
+
+
+@kernel
+def _divide(sums: Floats, limits: Floats, means: Floats) -> None:
+    """The column after the values is the sum of the sample weights or, without them, the count of trees.
+
+    Rounding must not move the mean of a constant, or lift a probability past one, so means keep within `limits`.
+    """
+    width = means.shape[1]
+    for query in range(len(sums)):
+        for k in range(width):
+            means[query, k] = min(max(sums[query, k] / sums[query, width], limits[0, k]), limits[1, k])

@@ -31,7 +31,7 @@ class CertifiedFit(Fit):
         exposure = self.certificate.exposure(piece)
         approximation, sampling = exposure.bias**2, self.noise.max_sd**2 * exposure.squares
         if self.honesty is Honesty.SINGLE and piece.queries.rows is not None:
-            # A row alone in all its leaves falls back on every other row, and some of those chose the splits.
+            # A row alone in all its leaves falls back on other rows, and some of those chose the splits.
             halves = self.sample.unit[piece.rows] % 2
             approximation[np.minimum.reduceat(halves, piece.bounds[:-1]) == 0] = np.inf
         return Errors(

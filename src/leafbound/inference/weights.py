@@ -30,6 +30,7 @@ Result = TypeVar("Result")
 _ENTRIES_PER_PIECE = 1 << 19
 _LEAVES_PER_BLOCK = 1 << 19
 _FEWEST_UNITS_KEPT = 64
+_LAST_RESORT = 1024
 
 
 class Piece(NamedTuple):
@@ -182,8 +183,8 @@ def _gather(
         if count == 0 and stops[query] < len(scratch.dense):
             stops[query] = len(scratch.dense)
             count = _spread(forest, leaves[query], own[query], stops[query], scratch.dense, rows)
-        if count == 0:  # The query's leaves hold only its own unit, so all other rows count alike.
-            for row in range(len(scratch.dense)):
+        if count == 0:  # The query's leaves hold only its own unit, so a random choice of other rows count alike.
+            for row in range(min(len(scratch.dense), _LAST_RESORT + own[query, 1] - own[query, 0])):
                 if not own[query, 0] <= row < own[query, 1]:
                     rows[count], scratch.dense[row] = row, 1.0
                     count += 1

@@ -73,13 +73,12 @@ class Columns:
 
     def spread(self, X: Floats) -> Floats:
         """Rows of features as rows of columns. A category keeps its code."""
-        if len(self.twinned):
-            missing = np.isnan(X)
-            twins = np.where(missing[:, self.twinned], MISSING_HIGH, X[:, self.twinned])
-            X = np.hstack([np.where(missing, self.stand_in, X), twins])
-        elif X.size and np.isnan(X.max()):
-            X = np.where(np.isnan(X), self.stand_in, X)
-        return read_only(X)
+        X = read_only(X)
+        if not (len(self.twinned) or _any_missing(X)):
+            return X
+        missing = np.isnan(X)
+        twins = np.where(missing[:, self.twinned], MISSING_HIGH, X[:, self.twinned])
+        return read_only(np.hstack([np.where(missing, self.stand_in, X), twins]))
 
 
 class Ranks(NamedTuple):
@@ -117,6 +116,14 @@ def rank_columns(columns: Columns) -> Ranks:
 
     run_all(rank_block, range(block_count))
     return Ranks(cells, width, distinct, columns.slot_bounds)
+
+
+@kernel
+def _any_missing(X: Floats) -> bool:
+    missing = False
+    for value in X.flat:
+        missing |= np.isnan(value)
+    return missing
 
 
 @kernel

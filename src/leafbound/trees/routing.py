@@ -48,7 +48,11 @@ def find_leaves(forest: Forest, columns: Columns, queries: Queries) -> Ints:
 def sum_leaves(forest: Forest, columns: Columns, queries: Queries, table: Floats) -> Floats:
     """For each query, the sum of `table[leaf]` over the leaves that `find_leaves` gives, then their count."""
     sums = np.zeros((queries.size, table.shape[1] + 1))
-    _sum_leaves(forest, begin_descent(columns, queries), table, sums)
+    if len(sums) == 1 and queries.rows is None:
+        row, work = columns.spread(queries.X), np.empty((2, len(forest.positions)), np.int32)
+        _sum_one(forest.splits, forest.split_bounds, forest.positions, columns.slot_bounds, row, table, work, sums)
+    else:
+        _sum_leaves(forest, begin_descent(columns, queries), table, sums)
     return sums
 
 
@@ -73,6 +77,28 @@ def _sum_leaves(forest: Forest, descent: Descent, table: Floats, sums: Floats) -
             for k in range(1, width):
                 sums[query, k] += leaves[leaf, k]
             sums[query, width] += 1
+
+
+@kernel
+def _sum_one(
+    splits: Splits, bounds: Ints, positions: Int32s, slots: Ints, X: Floats, table: Floats, work: Int32s, sums: Floats
+) -> None:
+    """`_sum_leaves` for a lone query, whose trees descend together instead. Bare arrays are quicker to pass."""
+    active, node, count = work[0], work[1], 0
+    for tree in range(len(positions)):
+        active[count], node[tree] = tree, 0 if bounds[tree + 1] > bounds[tree] else ~0
+        count += node[tree] == 0
+    while count:
+        kept = 0
+        for tree in active[:count]:
+            node[tree] = _child_of(splits[bounds[tree] + node[tree]], X[0], slots, positions[tree], positions.size > 0)
+            active[kept] = tree
+            kept += node[tree] >= 0
+        count = kept
+    for tree in range(len(positions)):
+        for k in range(table.shape[1]):
+            sums[0, k] += table[bounds[tree] + tree + ~node[tree], k]
+    sums[0, -1] = len(positions)
 
 
 @step
@@ -124,13 +150,18 @@ def _step_down(splits: Splits, positions: Int32s, categories: bool, descent: Des
     for i in range(count):
         query = descent.active[i]
         split = splits[np.uint32(descent.node[query])]
-        value = descent.X[query, split["column"]]
-        if categories:
-            value = cut_value(value, split["column"], descent.slot_bounds, positions)
-        child = descent.node[query] = split["child"][np.uint8(value > split["threshold"])]
+        child = descent.node[query] = _child_of(split, descent.X[query], descent.slot_bounds, positions, categories)
         descent.active[kept] = query
         kept += np.uint64(child >= 0)
     return int(np.int64(kept))
+
+
+@step
+def _child_of(split: np.void, row: Floats, slot_bounds: Ints, positions: Int32s, categories: bool) -> np.int32:
+    value = row[split["column"]]
+    if categories:
+        value = cut_value(value, split["column"], slot_bounds, positions)
+    return split["child"][np.uint8(value > split["threshold"])]
 
 
 @step
