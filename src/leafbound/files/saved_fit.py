@@ -160,7 +160,7 @@ def _read_plan(file: Reader, record: Record, sample: Sample, modulus: Modulus | 
     honesty = cart_honesty if plan.partition == "cart" else Honesty.UNSPLIT
     require(plan.honesty is honesty, "the honesty does not suit the partition")
     sides, domain = plan.cell_sides, plan.domain
-    require(plan.partition in ("cart", "median") if sides is None else sides.min() > 0, "the cells have no size")
+    require(plan.partition in ("cart", "median") if sides is None else sides.min() >= 0, "the cells have no size")
     if domain is not None:
         outside = (domain[0] > sample.X) | (domain[1] < sample.X)
         is_box = np.isfinite(domain).all() and (domain[0] <= domain[1]).all()
