@@ -12,6 +12,7 @@ from benchmarks.accuracy import peers
 from benchmarks.accuracy.scores import Scores, brier, covered, geometric_mean, interval_scores, mse, pinball
 from benchmarks.accuracy.trial import Trial
 from benchmarks.cases import CLASS_TABLES, SIMULATIONS, TABLES, Sample
+from benchmarks.development import DEVELOPMENT
 from benchmarks.markdown import print_table
 
 
@@ -47,6 +48,12 @@ def risk(trial: Trial) -> None:
         scores = trial.regressors(simulations, _risk)
         ratio = _by_case(scores, "risk") / _by_case(scores, "mse")
         _print("Mean estimated risk over true MSE", ratio, lowest=ratio.min(), highest=ratio.max())
+
+
+def development(trial: Trial) -> None:
+    if simulations := trial.chosen(DEVELOPMENT):
+        coverage = _by_case(trial.regressors(simulations, _error_and_intervals), "coverage")
+        _print("Development simulations: coverage", coverage, mean=coverage.mean(), worst=coverage.min())
 
 
 def classifier(trial: Trial) -> None:
