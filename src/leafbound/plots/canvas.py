@@ -21,8 +21,8 @@ def axes_or_new(ax: "Axes | None") -> "Axes":
 def shorten(text: object, width: int) -> str:
     """One line about `width` Latin letters wide. The middle gives way, since names often differ only at the end."""
     line = "".join(" " if unicodedata.category(letter) in ("Cc", "Cs", "Cn") else letter for letter in str(text))
-    if any(unicodedata.east_asian_width(letter) in "WF" for letter in line):
-        width //= 2
+    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in line)
+    width = width * len(line) // (len(line) + wide) if wide else width
     tail = width // 3
     return line if len(line) <= width else f"{line[: width - tail - 1]}…{line[-tail:]}"
 
@@ -33,9 +33,9 @@ def literal(text: object, width: int = 52) -> str:
 
 
 def name_axes(ax: "Axes", across: str, up: str) -> None:
-    """Label the axes. `up` may hold line breaks."""
-    ax.set_xlabel(literal(across))
-    ax.set_ylabel("\n".join(literal(line, 36) for line in up.split("\n", 1)))
+    """Label the axes. A label may have two lines."""
+    for axis, label, width in [(ax.xaxis, across, 52), (ax.yaxis, up, 36)]:
+        axis.set_label_text("\n".join(literal(line, width) for line in label.split("\n", 1)))
 
 
 def name_rows(ax: "Axes", labels: Sequence[object]) -> None:

@@ -28,15 +28,16 @@ def draw_profile(
     """Numbers and dates run across, under a band. Categories run down the side, each with its interval."""
     ax, labels = axes_or_new(ax), list(dict.fromkeys(curve))
     curves, figures = [curve == label for label in labels], np.array([estimate, lower, upper])
+    quantity = f"{response}\n({basis} band)"
     if is_categorical(value):
         handles = _draw_levels(ax, value, curves, figures)
-        name_axes(ax, f"{response} ({basis} band)", feature)
+        name_axes(ax, quantity, feature)
     else:
         if value.dtype.kind == "m":
             value, unit = _in_largest_unit(value)
             feature = f"{feature} ({unit})"
         handles = _draw_bands(ax, value, curves, figures)
-        name_axes(ax, feature, f"{response}\n({basis} band)")
+        name_axes(ax, feature, quantity)
     if any(labels):
         add_legend(ax, handles, labels)
     return ax

@@ -27,7 +27,7 @@ def draw_error_terms(bias: Floats, sd: Floats, basis: str, ax: "Axes | None") ->
 def draw_leaves(occupancy: Floats, diameter: Floats, ax: "Axes | None") -> "Axes":
     ax = axes_or_new(ax)
     _draw_cloud(ax, diameter, occupancy)
-    ax.set(xlim=(0, _reach(diameter)), ylim=(0, _reach(occupancy)))
+    ax.set_ylim(0, _reach(occupancy))
     name_axes(ax, "diameter (width of the leaf)", "occupancy (rows in the leaf)")
     return ax
 

@@ -39,13 +39,14 @@ def error_terms(found: Findings, ax: "Axes | None") -> "Axes":
 
 
 def leaves(found: Findings, ax: "Axes | None") -> "Axes":
-    return draw_leaves(*found.leaves, ax)
+    return draw_leaves(found.leaves.occupancy.mean(axis=1), found.leaves.diameter.mean(axis=1), ax)
 
 
 def uncertainty(found: Findings, ax: "Axes | None") -> "Axes":
-    j, labels, means = found.ranges
+    j, labels, means, telling = found.ranges
     quantity = f"mean uncertainty ({found.basis})"
-    return draw_bars(labels, means, means == means.max(), rounded, quantity, found.model.schema.names[j], ax)
+    stressed = (means == means.max()) & telling
+    return draw_bars(labels, means, stressed, rounded, quantity, found.model.schema.names[j], ax)
 
 
 def calibration(found: Findings, output: int, ax: "Axes | None") -> "Axes":

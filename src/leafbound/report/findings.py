@@ -10,10 +10,11 @@ from leafbound.inference.calibration import Calibration
 from leafbound.inference.certified import CertifiedModel
 from leafbound.inference.diagnosis import Diagnosis
 from leafbound.inference.fit import Errors
-from leafbound.inference.localization import measure_leaves
+from leafbound.inference.localization import Leaves, measure_leaves
 from leafbound.inference.scatter import row_weights
 from leafbound.plots.canvas import shorten
 from leafbound.report.ranges import Ranges, most_telling_ranges
+from leafbound.report.spelling import quoted
 from leafbound.runtime.arrays import Floats, Ints
 from leafbound.runtime.caching import cached_property
 from leafbound.runtime.threads import using_threads
@@ -42,9 +43,9 @@ class Findings:
 
     @cached_property
     def outputs(self) -> list[int]:
-        """The outputs worth showing, the foremost first. Of two classes, one says all."""
+        """The outputs worth showing, the foremost first. A constant is not, and of two classes one says all."""
         if self.classes is None:
-            return np.argsort(self.model.y_variance == 0, kind="stable").tolist()
+            return np.flatnonzero(self.model.y_variance).tolist() or [0]
         if len(self.classes) == 2:
             return [1]
         return np.argsort(-self.sample.mean(self.sample.y), kind="stable").tolist()
@@ -52,7 +53,7 @@ class Findings:
     def name(self, output: int) -> str:
         """What is predicted, short enough for an axis."""
         if self.classes is not None:
-            return f"probability of “{shorten(self.classes[output], 18)}”"
+            return f"probability of {quoted(self.classes[output], 18)}"
         if self.output_count > 1:
             return f"output {output % self.output_count}"
         return shorten(self.metadata.get("target") or "response", 26)
@@ -104,11 +105,10 @@ class Findings:
     @cached_property
     def ranges(self) -> Ranges:
         """`uncertainty` along the feature on which it depends most."""
-        return most_telling_ranges(self.model.schema, self.rows.X, self.uncertainty, self.weight)
+        return most_telling_ranges(self.model.schema, self.rows.X, self.uncertainty, self.weight, int(self.ranking[0]))
 
     @cached_property
-    def leaves(self) -> tuple[Floats, Floats]:
-        """The occupancy and the diameter of the leaves of each of `rows`, averaged over the trees."""
+    def leaves(self) -> Leaves:
+        """Of `rows`, in each tree."""
         with self.threads():
-            occupancy, diameter = measure_leaves(self.model, self.rows.X)
-        return occupancy.mean(axis=1), diameter.mean(axis=1)
+            return measure_leaves(self.model, self.rows.X)

@@ -52,5 +52,5 @@ def render(draw: "Callable[[Axes], object]", description: str, width: float = 4.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         figure = Figure((width, height), layout="constrained")
         draw(figure.add_subplot())
-        figure.savefig(svg, format="svg", metadata=_NO_METADATA)
+        figure.savefig(svg, format="svg", bbox_inches="tight", pad_inches=0.03, metadata=_NO_METADATA)
     return Image(f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}", description)

@@ -13,7 +13,7 @@ from leafbound.plots.profile import is_categorical
 from leafbound.report import figures
 from leafbound.report.findings import Findings
 from leafbound.report.images import Image, render
-from leafbound.report.spelling import beside, counted, feature_value, percent, rounded
+from leafbound.report.spelling import beside, counted, feature_values, percent, quoted, rounded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,6 +22,8 @@ _MOST_OUTPUTS, _MOST_PROFILES = 3, 6
 _LISTED_ROWS, _LISTED_FEATURES = 5, 4
 # A feature with a smaller share of the importance has a flat profile.
 _WORTH_A_PROFILE = 0.01
+# Leaf sizes, and uncertainties, within this ratio of each other are alike.
+_ALIKE = 1.2
 
 
 class Table(NamedTuple):
@@ -49,15 +51,17 @@ def sections(found: Findings) -> list[Section]:
 
 def _risk_curve(found: Findings) -> Section:
     used, best = found.diagnosis.min_samples_leaf, found.diagnosis.best_leaf_size
-    finding = f"This model's leaves hold at least {counted(used, 'row')}. "
-    finding += "That is the size that the curve favours." if used == best else f"The curve favours {best:,}."
-    if isinstance(found.model, BlendedModel):
-        finding += " A dot below the curve shows what this method gains over a plain forest."
+    blended = isinstance(found.model, BlendedModel)
+    finding = f"{'The plain forest inside this model' if blended else 'This model'} has a leaf size of {used:,}"
+    close = max(used, best) <= _ALIKE * min(used, best)
+    finding += ", which suits these data." if close else f", and the curve favours {best:,}."
+    if blended:
+        finding += " The drop from the curve to the dot is what the model gains over that forest."
     return Section(
         "Error against leaf size",
         finding,
-        "The model sorts similar rows into small sets, called leaves, and averages them. Small leaves follow chance "
-        "and large ones blur real differences, so the best size is where the curve is lowest.",
+        "A forest is many trees. Each sorts similar rows into sets, called leaves, and averages them. Small leaves "
+        "follow chance and large ones blur real differences, so the best size is where the curve is lowest.",
         [render(partial(figures.risk_curve, found), "Typical miss against leaf size")],
     )
 
@@ -88,10 +92,10 @@ def _error_terms(found: Findings) -> Section:
 
 
 def _leaves(found: Findings) -> Section:
-    occupancy, size = np.median(found.leaves[0]), np.median(found.errors.effective_size)
+    occupancy, size = np.median(found.leaves.occupancy), np.median(found.errors.effective_size)
     return Section(
         "Occupancy and diameter",
-        f"A typical leaf holds {counted(round(occupancy), 'row')}. All the trees together rest a typical prediction "
+        f"A typical leaf holds {counted(round(occupancy), 'row')}. Over all the trees, a typical prediction draws "
         f"on about {counted(round(size), found.units.removesuffix('s'))}.",
         f"{_dots(found)} It shows how full and how wide that row's leaves are on average. Full, narrow leaves, at "
         "the upper left, are best. Width along a feature that does not matter is harmless.",
@@ -100,19 +104,19 @@ def _leaves(found: Findings) -> Section:
 
 
 def _least_sure(found: Findings) -> Section:
-    j, labels, means = found.ranges
-    name, worst = shorten(found.model.schema.names[j], 60), means.argmax()
+    j, labels, means, telling = found.ranges
+    name, worst = quoted(found.model.schema.names[j]), means.argmax()
     finding = (
-        f"Uncertainty is highest where {name} is {shorten(labels[worst], 60)}: {rounded(means[worst])}, against "
-        f"{rounded(means.min())} where it is {shorten(labels[means.argmin()], 60)}."
-        if means.max() > 1.1 * means.min()
-        else "Uncertainty is about the same across the range of every feature."
+        f"Predictions are least sure where {name} is {shorten(labels[worst], 48)}. Their uncertainty there is "
+        f"{rounded(means[worst])}, against {rounded(means.min())} at best."
+        if telling and means.max() > _ALIKE * means.min()
+        else "No one feature sets the less sure predictions apart."
     )
     return Section(
         "Where predictions are least sure",
         _about(found) + finding,
         "Uncertainty is how far a prediction may be from the true average of rows like it. A single measurement "
-        "scatters further. The bars follow the feature along which uncertainty varies most.",
+        "scatters further. Each bar is the mean over rows in one range of a feature.",
         [render(partial(figures.uncertainty, found), f"Uncertainty by {name}", height=_bars_height(len(labels)))],
         _least_sure_rows(found),
     )
@@ -123,13 +127,15 @@ def _least_sure_rows(found: Findings) -> Table:
     columns = list(dict.fromkeys([found.ranges.feature, *found.ranking[:_LISTED_FEATURES].tolist()]))[:_LISTED_FEATURES]
     order = np.argsort(-found.uncertainty, kind="stable")
     first_of_unit = np.sort(np.unique(found.sample.unit[order], return_index=True)[1])
+    listed = order[first_of_unit[:_LISTED_ROWS]]
+    values = [feature_values(schema, j, X[listed, j]) for j in columns]
     rows = [
         [
-            *(shorten(feature_value(schema, j, X[i, j]), 30) for j in columns),
+            *(shorten(column[row], 30) for column in values),
             beside(errors.prediction[i], found.uncertainty[i]),
             beside(found.uncertainty[i], found.uncertainty[i]),
         ]
-        for i in order[first_of_unit[:_LISTED_ROWS]]
+        for row, i in enumerate(listed)
     ]
     among = f" of {len(X):,} chosen at random" if len(X) < found.sample.size else ""
     return Table(
@@ -145,7 +151,8 @@ def _calibration(found: Findings) -> Section:
         "Calibration",
         " ".join(found.calibration.verdict[k] for k in shown) + _left_out(found),
         "Rows are sorted by their prediction and averaged in batches. If predictions can be taken at face value, the "
-        "dots lie on the dashed line, give or take their bars.",
+        "dots lie on the dashed line, give or take their bars. “Out of bag” means predicted by trees that had "
+        "not seen the row.",
         [
             render(partial(figures.calibration, found, k), f"Observed against predicted {found.name(k)}", *_size(shown))
             for k in shown
@@ -157,11 +164,11 @@ def _importances(found: Findings) -> Section | None:
     if not found.importances.any():
         return None
     names, shares = found.model.schema.names, found.importances
-    leaders = [f"{shorten(names[j], 60)} ({percent(shares[j])})" for j in found.ranking[:3] if shares[j] >= 0.005]
+    leaders = [f"{quoted(names[j])} ({percent(shares[j])})" for j in found.ranking[:3] if shares[j] >= 0.005]
     height = _bars_height(min(len(names), figures.MOST_BARS))
     return Section(
         "Which features matter",
-        f"The model relies most on {', then '.join(leaders)}." if leaders else "No feature stands out.",
+        f"The model relies most on {_listed(leaders)}." if leaders else "No feature stands out.",
         "Each bar is a feature's share of what the trees explain. Features that move together share the credit, and "
         "a long bar does not show that a feature is a cause.",
         [render(partial(figures.importances, found), "Each feature's share of the importance", height=height)],
@@ -170,17 +177,19 @@ def _importances(found: Findings) -> Section | None:
 
 def _profiles(found: Findings) -> Section | None:
     shown = found.outputs[:_MOST_OUTPUTS]
-    features = [j for j in found.ranking[: _MOST_PROFILES // len(shown)] if found.importances[j] >= _WORTH_A_PROFILE]
+    most = _MOST_PROFILES if len(shown) == 1 else _MOST_PROFILES // 2
+    features = [j for j in found.ranking[:most] if found.importances[j] >= _WORTH_A_PROFILE]
     if not features:
         return None
     answers = [found.estimator.profile(int(j)) for j in features]
     size = _size(answers * len(shown))
     return Section(
         "How the prediction changes with each feature",
-        "The most important features come first, and share one scale." + _left_out(found),
+        "The most important features come first. The further the prediction moves, the stronger the effect."
+        + _left_out(found),
         "One feature is varied while the others keep their values in the table. The shaded band is the "
-        f"{found.model.basis} 95% range for the whole line, not for a single measurement. The line describes the "
-        "data, and need not be what would happen if you changed the feature.",
+        f"95% range ({found.basis}) for the whole line, not for a single measurement. The line describes the data, "
+        "and need not be what would happen if you changed the feature.",
         [image for k in shown for image in _profile_images(found, answers, k, *size)],
     )
 
@@ -198,7 +207,7 @@ def _profile_images(found: Findings, answers: list[Profile], output: int, width:
     return [
         render(
             partial(draw, answer),
-            f"{found.name(output)} against {shorten(answer.feature, 60)}",
+            f"{found.name(output)} against {quoted(answer.feature)}",
             width,
             max(height, 0.6 + 0.18 * len(answer.value) * is_categorical(answer.value)),
         )
@@ -207,10 +216,11 @@ def _profile_images(found: Findings, answers: list[Profile], output: int, width:
 
 
 def _about(found: Findings) -> str:
+    """What comes before a finding about single rows."""
     caveat = "These figures rest on refuted statements. " if found.basis == "refuted" else ""
-    return caveat + (
-        f"This is about {'the ' * bool(found.classes)}{found.name(found.output)}. " * (found.output_count > 1)
-    )
+    if found.output_count == 1:
+        return caveat
+    return f"{caveat}This is about {'the ' if found.classes else ''}{found.name(found.output)}. "
 
 
 def _left_out(found: Findings) -> str:
@@ -229,6 +239,10 @@ def _dots(found: Findings) -> str:
 def _size(images: list[int] | list[Profile]) -> tuple[float, float]:
     """Several images stand in a grid, and each is smaller."""
     return (4.7, 3.0) if len(images) == 1 else (3.4, 2.6)
+
+
+def _listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def _bars_height(bars: int) -> float:

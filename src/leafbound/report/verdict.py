@@ -8,9 +8,11 @@ import numpy as np
 from leafbound.inference.scatter import row_weights
 from leafbound.plots.canvas import shorten
 from leafbound.report.findings import Findings
-from leafbound.report.spelling import counted, percent, rounded
+from leafbound.report.spelling import counted, percent, quoted, rounded
 
 _MOST_OUTPUTS = 12
+# Below this R², the typical miss is within 1% of what guessing achieves.
+_USELESS = 0.02
 
 
 class Score(NamedTuple):
@@ -60,7 +62,8 @@ def _of_one_output(found: Findings) -> tuple[str, list[Score]]:
     most = np.quantile(misses, 0.9, weights=row_weights(sample), method="inverted_cdf")
     lead = (
         f"On {found.units} that it has not seen, the model typically misses {_target(found)} by {rounded(miss)}. "
-        f"Always guessing the average would miss by {rounded(spread)}{_no_better(score)}."
+        f"Always guessing the average would miss by {rounded(spread)}"
+        + (", so the model is of little or no use." if score < _USELESS else ".")
     )
     return lead, [
         Score(rounded(miss), "typical miss (root mean square error)"),
@@ -70,7 +73,7 @@ def _of_one_output(found: Findings) -> tuple[str, list[Score]]:
 
 
 def _of_outputs(found: Findings) -> tuple[str, list[Score]]:
-    shown = [k for k in found.outputs if found.model.y_variance[k]][:_MOST_OUTPUTS]
+    shown = found.outputs[:_MOST_OUTPUTS]
     mse = found.model.oob_mse[shown]
     explained = np.maximum(1 - mse / found.model.y_variance[shown], 0)
     ends = " to ".join(dict.fromkeys(map(percent, (explained.min(), explained.max()))))
@@ -98,11 +101,7 @@ def _of_classes(found: Findings) -> tuple[str, list[Score]]:
 
 
 def _target(found: Findings) -> str:
-    return shorten(found.metadata.get("target") or "the response", 60)
-
-
-def _no_better(score: float) -> str:
-    return ", so the model is of little or no use" if score < 0.02 else ""
+    return quoted(target) if (target := found.metadata.get("target")) else "the response"
 
 
 def _limits(found: Findings) -> list[str]:
@@ -112,7 +111,11 @@ def _limits(found: Findings) -> list[str]:
         return list(sentences)
     if model.check.refuted:
         return ["That cannot be said until the statements agree with the data."]
-    return [sentence for sentence in sentences if model.statements not in sentence and sentence != str(model.check)]
+    return [
+        *(sentence for sentence in sentences if model.statements not in sentence and sentence != str(model.check)),
+        "E[Y | x] is the true average of rows like a given one. The bias, or approximation, comes from averaging rows "
+        "that differ. The standard deviation, or sampling error, comes from averaging too few.",
+    ]
 
 
 def _shares(found: Findings) -> list[Share]:
@@ -127,14 +130,21 @@ def _shares(found: Findings) -> list[Share]:
 
 def _trust(found: Findings) -> list[str]:
     if not (model := found.certified):
+        unseen = "any row of its group" if found.sample.grouped else "it"
         return [
-            "Every figure on this page is estimated from the data. Each row was predicted by trees that had not seen "
-            f"{'its group' if found.sample.grouped else 'it'}, so the figures should carry over to new "
-            f"{found.units} from the same source. They say little about conditions that the table does not cover."
+            f"Every figure here is estimated from the data. Each row was predicted by trees that had not seen "
+            f"{unseen}, so the figures should carry over to new {found.units} from the same source. They say little "
+            "about conditions that the table does not cover."
         ]
+    opening = (
+        "The model was given these statements."
+        if model.check.refuted
+        else "A figure marked certified is proved, provided that these statements by the model's author are true."
+    )
     return [
-        "A figure marked certified is proved, provided that these statements by the model's author are true: "
-        f"{model.statements}",
+        opening,
+        f"Smoothness (L): {model.smoothness}",
+        f"Noise (max_sd): {model.noise}",
         str(model.check),
-        "All other figures, such as those at the top of the page, are estimated from the data.",
+        "All other figures, such as those in large type above, are estimated from the data.",
     ]
