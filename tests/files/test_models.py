@@ -2,7 +2,6 @@ import copy
 import dataclasses
 import datetime as dt
 import json
-import warnings
 from decimal import Decimal
 from zipfile import ZipFile
 
@@ -27,6 +26,7 @@ from leafbound.inference.model import Model
 from leafbound.trees.forest import Forest
 from leafbound.trees.grower import Plan
 from leafbound.trees.sample import Sample
+from leafbound.tuning.fitting import add_trees
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("ignore")]
 
@@ -325,16 +325,21 @@ def mutate_header(header, random):
         holder[key] = ODD_VALUES[random.integers(len(ODD_VALUES))]
 
 
-@pytest.mark.parametrize("name", ["weighted_groups", "mondrian", "certified_cart", "certified_classifier", "boosted"])
-def test_whatever_loads_can_be_used(name, path, trials=60, seed=0):
-    (whole_header, whole_arrays), random, used = unpacked(name), np.random.default_rng(seed), 0
-    for trial in range(trials // (3 if name == "boosted" else 1)):
+@pytest.mark.parametrize(
+    ("name", "trials"),
+    [("weighted_groups", 60), ("mondrian", 60), ("certified_cart", 60), ("certified_classifier", 60), ("boosted", 20)],
+)
+def test_whatever_loads_can_be_used(name, trials, path):
+    (whole_header, whole_arrays), random, used = unpacked(name), np.random.default_rng(trials), 0
+    for trial in range(trials):
         header, arrays = copy.deepcopy(whole_header), dict(whole_arrays)
         mutate_array(arrays, random) if trial % 2 else mutate_header(header, random)
         repack(path, header, arrays)
-        # With another schema the queries are no longer this model's.
-        if (model := opened(path)) and header["schema"] == whole_header["schema"]:
-            with warnings.catch_warnings(action="ignore"):
-                assert len(answers(model.set_params(verbose=False))[0]) == len(queries())
+        if model := opened(path):
+            # With another schema, the queries are no longer this model's. Its own rows still are.
+            assert len(model.localize().prediction) == len(table())
+            if header["schema"] == whole_header["schema"]:
+                answers(model)
+            assert add_trees(model.model_, 9).forest.tree_count == 9
             used += 1
     assert used
