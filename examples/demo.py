@@ -19,7 +19,7 @@ MIX = {
     "coarse_aggregate": 960,
     "fine_aggregate": 780,
 }
-AGES = [3, 7, 28, 90, 730]
+AGES = [3, 7, 28, 90, 450]
 
 
 def leafbound(*arguments):

@@ -219,3 +219,27 @@ def test_a_damaged_file_is_a_value_error(tmp_path, name):
     (tmp_path / name).write_text(CLEAN)
     with pytest.raises(ValueError, match="Cannot read"):
         read_table(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["EU", "NA", "APAC", ""], {}, ["EU", "NA", "APAC", None]),
+        (["EU", "NA"], {"missing": ("NA",)}, ["EU", None]),
+        (["YES", "NO", "NA"], {}, ["YES", "NO", None]),
+        (["red", "NA"], {}, ["red", None]),
+    ],
+)
+def test_na_is_a_level_among_codes(file, cells, options, expected):
+    assert column(file, cells, **options) == expected
+
+
+def test_known_levels_are_never_missing(file):
+    (batch,) = stream_table(file("v\nN/A\nNA\n"), {"v": "category"}, levels={"v": ["N/A"]})
+    assert batch.values["v"].to_pylist() == ["N/A", None]
+
+
+@pytest.mark.parametrize(("last", "rows"), [("6,30", 4), ("14,90", 3), ("4.67,30", 3), ("6,", 3)])
+def test_a_row_labelled_total_stays_unless_it_sums_up_the_others(file, last, rows):
+    path = file(f"firm,a,b\nShell,2,10\nBP,4,20\nEni,8,70\nTotal,{last}\n")
+    assert len(read_table(path).rows) == len(streamed(path, {"a": "number"})["a"]) == rows

@@ -38,12 +38,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")  # type: ignore[assignment]
+        warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")
         try:
             app(arguments, prog_name="leafbound")
         except SystemExit as stop:
             return int(stop.code or 0)
-        except (ValueError, TypeError, OSError, MemoryError) as error:
+        except (ValueError, TypeError, OSError, MemoryError, OverflowError) as error:
             tell(f"Error: {_explained(error)}")
     return 1
 
@@ -53,4 +53,4 @@ def _explained(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if isinstance(error, MemoryError):
         return f"There is not enough memory. {error}"
-    return str(error)
+    return "A number is too large to work with." if isinstance(error, OverflowError) else str(error)

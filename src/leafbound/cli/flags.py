@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,12 +45,12 @@ class Reading:
     missing: Annotated[list[str] | None, Option(metavar="TEXT", help="Stands for no value. Repeatable.")] = None
 
     def options(self, also_missing: Sequence[str] = ()) -> TableOptions:
-        return TableOptions(**asdict(self) | {"missing": (*(self.missing or ()), *also_missing)})
+        return replace(TableOptions(**asdict(self)), missing=(*(self.missing or ()), *also_missing))
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
     """The command as Typer should see it: each dataclass parameter is spread into one flag for each field."""
-    groups, flat = {}, []
+    groups, flat = {}, list[inspect.Parameter]()
     for name, parameter in inspect.signature(command).parameters.items():
         if isinstance(group := parameter.annotation, type) and is_dataclass(group):
             groups[name] = group

@@ -46,5 +46,5 @@ def fit_best(boosted: BoostedForestRegressor, data: Training) -> Any:
     if not blend["local_linear"]:
         return fit(HonestForestRegressor(**parameters), data)
     local_linear = LocalLinearForestRegressor()
-    vars(local_linear).update(vars(boosted))
+    local_linear.__dict__.update(vars(boosted))
     return local_linear

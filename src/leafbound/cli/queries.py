@@ -49,12 +49,12 @@ def stream_queries(model: Any, path: Path, reading: Reading, also: Mapping[str, 
 def read_labelled(model: Any, path: Path, reading: Reading, target: str, weights: str | None) -> Labelled:
     """The whole table, for an evaluation. Unless `weights` says otherwise, it is weighted as training was."""
     notes: list[str] = []
-    if weights is None and (weights := metadata_of(model).get("weights")):
+    if weights is None and (trained := metadata_of(model).get("weights")):
+        names = open_source(path, reading.options()).names
         try:
-            locate([weights], open_source(path, reading.options()).names, str(path))
+            (weights,) = locate([trained], names, str(path))
         except ValueError:
-            notes.append(f"Training was weighted by {weights!r}. This table lacks it, so its rows count equally.")
-            weights = None
+            notes.append(f"Training was weighted by {trained!r}. This table lacks it, so its rows count equally.")
     classes = class_names(model)
     also: dict[str, Kind] = {weights: "number"} if weights else {}
     also[target] = "category" if classes else "number"

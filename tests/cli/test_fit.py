@@ -1,0 +1,109 @@
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import leafbound
+
+CONCRETE = Path(__file__).parents[2] / "examples" / "concrete.csv"
+
+
+def test_the_model_is_the_one_that_python_fits(fit, columns):
+    shown = fit(columns, "--seed 3 --min-samples-leaf 4 --max-features 1/2").out
+    X = pa.table(columns).drop_columns("y")
+    expected = leafbound.HonestForestRegressor(8, min_samples_leaf=4, max_features=0.5, random_state=3)
+    model = leafbound.load("m")
+    assert np.array_equal(model.predict(X), expected.fit(X, columns["y"]).predict(X))
+    assert model.metadata_ == {"target": "y", "source": "t.csv", "weights": None, "groups": [], "missing": []}
+    assert "site  category  'north', 'south'" in shown
+    assert str(expected.diagnose()) in shown
+
+
+@pytest.mark.parametrize("shape", [np.zeros_like, np.sin, np.sign])
+def test_auto_gives_what_its_winner_gives_when_asked_for(fit, columns, shape):
+    columns["y"] = shape(6 * np.array(columns["x"]) - 3) + np.random.default_rng(1).normal(0, 0.1, 120)
+    auto = fit(columns, "--method auto --json").json
+    assert fit(columns, f"--method {auto['method']} --json").json == auto
+
+
+def test_auto_takes_local_slopes_for_a_line(fit, columns):
+    plain = fit(columns, "--json").json["diagnosis"]["oob_mse"]
+    assert fit(columns, "--method auto --json").json["diagnosis"]["oob_mse"] < plain
+
+
+def test_ids_and_empty_columns_are_left_out_unless_kept(fit, columns):
+    columns |= {"Sample ID": range(120), "remarks": [""] * 120}
+    result = fit(columns, "--json")
+    assert list(result.json["left_out"]) == ["Sample ID", "remarks"]
+    assert "--keep 'Sample ID'" in result.err
+    assert list(fit(columns, "--json --keep sample_id").json["features"]) == ["x", "site", "Sample ID"]
+
+
+def test_columns_are_chosen_dropped_and_marked(fit, columns):
+    columns |= {"mass, kg": [1, 2, 3] * 40, "w": [1, 2] * 60}
+    assert list(fit(columns, "--json --columns x,w --group-by site").json["features"]) == ["x", "w"]
+    assert list(fit(columns, "--json --drop x,w --drop", "mass, kg").json["features"]) == ["site"]
+    record = fit(columns, "--json --weights w --categories", "mass, kg").json
+    assert record["features"] == {"x": "number", "site": "category", "mass, kg": "category"}
+    assert leafbound.load("m").model_.sample.weight is not None
+
+
+def test_the_suggested_flag_groups_concrete_by_mix(run):
+    command = "fit --target compressive_strength --out m --trees 8 --method plain --json"
+    by_row = run(command, str(CONCRETE))
+    by_mix = run(command, str(CONCRETE), *shlex.split(by_row.err.splitlines()[-1]))
+    assert (by_mix.json["groups"], len(by_mix.json["features"]), by_mix.err) == (427, 8, "")
+    assert by_mix.json["diagnosis"]["oob_mse"] > by_row.json["diagnosis"]["oob_mse"]
+
+
+def test_long_group_ids_stay_apart_and_are_no_feature(fit, columns):
+    record = fit(columns | {"batch": [10**18 + i // 4 for i in range(120)]}, "--json --group-by batch").json
+    assert (record["groups"], list(record["features"])) == (30, ["x", "site"])
+
+
+def test_rows_without_a_target_are_counted_and_later_rows_keep_their_numbers(fit, columns):
+    columns["y"][:2] = "", "NA"
+    result = fit(columns, "--json")
+    assert (result.json["rows"], result.json["rows_without_target"]) == (118, 2)
+    assert "rows 2, 3" in result.err
+    columns["w"] = [1] * 9 + [-1] + [1] * 110
+    assert "Column 'w' holds -1.0 in row 11:" in fit(columns, "--weights w", code=1).err
+    columns["g"] = ["a", "b"] * 59 + ["", "a"]
+    assert "Column 'g', row 120" in fit(columns, "--group-by g", code=1).err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--target site", "--method classifier"),
+        ("--method classifier", "too many to be classes"),
+        ("--target z", "no column 'z'"),
+        ("--drop y", "both --target and --drop"),
+        ("--drop x,site", "No column"),
+        ("--weights site", "must be numbers"),
+        ("--trees 0", "n_estimators"),
+        ("--min-samples-leaf 1,5", "--min-samples-leaf takes a number"),
+        ("--method boosted --partition grid", "--partition applies"),
+        ("--assumptions absent.toml", "absent.toml: No such file"),
+    ],
+)
+def test_mistakes_get_one_plain_message(fit, columns, flags, message):
+    error = fit(columns, flags, code=1).err
+    assert error.startswith("Error: ")
+    assert message in error
+    assert not Path("m").exists()
+
+
+@pytest.mark.parametrize(("out", "message"), [("./t.csv", "overwrite"), ("no/m", "does not exist"), (".", "folder")])
+def test_a_bad_output_is_refused_before_any_work(fit, columns, out, message):
+    result = fit(columns, f"--out {out}", code=1)
+    assert (message in result.err, result.out) == (True, "")
+    assert Path("t.csv").read_text().startswith("x,site,y")
+
+
+def test_names_and_levels_reach_the_terminal_as_text(fit, columns):
+    result = fit(columns | {"[red]a\x1b[2J": ["\x1b]0;t\x07", "b"] * 60, "id \x9b": range(120)})
+    assert "[red]a\\x1b[2J" in result.out
+    assert (result.out + result.err).replace("\n", "").isprintable()
