@@ -4,7 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from leafbound import cluster as cluster
+    from leafbound import export as export
     from leafbound import rates as rates
+    from leafbound import report as report
+    from leafbound import studies as studies
     from leafbound.estimators.blended import BoostedForestRegressor as BoostedForestRegressor
     from leafbound.estimators.blended import LocalLinearForestRegressor as LocalLinearForestRegressor
     from leafbound.estimators.classifier import HonestForestClassifier as HonestForestClassifier
@@ -37,7 +41,7 @@ _HOMES = {
     "save": "files.models",
     "write_report": "report.page",
 }
-_MODULES = ["rates"]
+_MODULES = ["cluster", "export", "rates", "report", "studies"]
 __all__ = [*_HOMES, *_MODULES]
 
 

@@ -248,3 +248,11 @@ def test_arrays_need_no_frame_library():
         "from leafbound.features.schema import learn_schema; print(learn_schema([[1, 'a']])[1])"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[[1. 0.]]"
+
+
+@pytest.mark.parametrize("kind", ["str", "category", pd.ArrowDtype(pa.dictionary(pa.int32(), pa.string()))])
+def test_concatenated_frames_read_like_whole_ones(kind):
+    halves = [pd.DataFrame({"text": pd.Series(cells, dtype=kind)}) for cells in (["b", "a", None], ["c", "b"])]
+    tables = [pd.concat(halves), pl.concat([pl.DataFrame({"text": c}) for c in (["b", "a", None], ["c", "b"])])]
+    for table in tables:
+        assert_array_equal(learn_schema(table)[1][:, 0], [1, 0, 3, 2, 1])

@@ -109,6 +109,8 @@ def _from_arrow(cells: Any, title: str) -> Column:
     import pyarrow as pa
 
     types = pa.types
+    if isinstance(cells, pa.ChunkedArray):  # As from concatenated frames.
+        cells = cells.combine_chunks()
     if types.is_string_view(cells.type):
         cells = cells.cast(pa.large_string())
     if types.is_string(cells.type) or types.is_large_string(cells.type):
