@@ -61,6 +61,8 @@ def _draw_bands(ax: "Axes", value: np.ndarray, curves: list[np.ndarray], figures
         locator = AutoDateLocator(minticks=3, maxticks=7)
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    else:
+        ax.locator_params(axis="x", nbins=5)
     return handles
 
 

@@ -24,7 +24,7 @@ def risk_curve(found: Findings, ax: "Axes | None") -> "Axes":
     with found.threads():
         curve, own = found.model.curve, float(np.sqrt(found.model.oob_mse.sum()))
     together = "all classes together" if found.classes else "all outputs together"
-    quantity = f"typical miss (estimated)\n{found.name(0) if found.output_count == 1 else together}"
+    quantity = f"{found.name(0) if found.output_count == 1 else together}:\ntypical miss (estimated)"
     return draw_risk_curve(curve.leaf_size, np.sqrt(curve.mse), found.model.plan.occupancy, own, quantity, ax)
 
 

@@ -92,10 +92,10 @@ def _error_terms(found: Findings) -> Section:
 
 
 def _leaves(found: Findings) -> Section:
-    occupancy, size = np.median(found.leaves.occupancy), np.median(found.errors.effective_size)
+    occupancy, size = found.leaves.occupancy.mean(), np.median(found.errors.effective_size)
     return Section(
         "Occupancy and diameter",
-        f"A typical leaf holds {counted(round(occupancy), 'row')}. Over all the trees, a typical prediction draws "
+        f"An average leaf holds {counted(round(occupancy), 'row')}. Over all the trees, a typical prediction draws "
         f"on about {counted(round(size), found.units.removesuffix('s'))}.",
         f"{_dots(found)} It shows how full and how wide that row's leaves are on average. Full, narrow leaves, at "
         "the upper left, are best. Width along a feature that does not matter is harmless.",
