@@ -8,6 +8,7 @@ import leafbound
 def test_rows_are_weighted_as_in_training_and_those_without_a_target_counted(fit, run, write, columns):
     weighted = columns | {"w": [1, 5] * 60}
     fit(weighted, "--weights w")
+    assert "training table" in run("evaluate m t.csv").err
     squares = (leafbound.load("m").predict(pa.table(columns)) - columns["y"])[1:] ** 2
     columns["y"][0] = ""
     write(weighted)

@@ -18,7 +18,7 @@ def test_the_model_is_the_one_that_python_fits(fit, columns):
     assert np.array_equal(model.predict(X), expected.fit(X, columns["y"]).predict(X))
     assert model.metadata_ == {"target": "y", "source": "t.csv", "weights": None, "groups": [], "missing": []}
     assert "site  category  'north', 'south'" in shown
-    assert str(expected.diagnose()) in shown
+    assert " ".join(str(expected.diagnose()).split()) in " ".join(shown.split())
 
 
 @pytest.mark.parametrize("shape", [np.zeros_like, np.sin, np.sign])
@@ -101,6 +101,13 @@ def test_a_bad_output_is_refused_before_any_work(fit, columns, out, message):
     result = fit(columns, f"--out {out}", code=1)
     assert (message in result.err, result.out) == (True, "")
     assert Path("t.csv").read_text().startswith("x,site,y")
+
+
+def test_the_diagnosis_wraps_at_the_terminals_width(fit, columns, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    verdict = fit(columns).out.split("\n\n")[2].splitlines()
+    assert all(45 < len(line) <= 60 for line in verdict[:-1])
+    assert len(verdict) > 2
 
 
 def test_names_and_levels_reach_the_terminal_as_text(fit, columns):

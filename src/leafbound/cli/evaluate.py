@@ -38,4 +38,5 @@ def evaluate(
     if as_json:
         show_json(asdict(evaluation) | {"rows_without_target": data.rows_without_target, "notes": data.notes})
     else:
-        show(evaluation)
+        figures = str(evaluation).partition("\n\n")[0]
+        show(f"{figures}\n\n{' '.join(evaluation.verdict)}")

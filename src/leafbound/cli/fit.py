@@ -73,7 +73,7 @@ def fit(
     estimator = methods.build(method, forest.parameters() | statements).set_params(verbose=sys.stderr.isatty())
     data = read_training(table, roles, reading.options(), classify)
     if not as_json:
-        show(summary.columns_as_text(data))
+        show(summary.columns_as_text(data) + ("\n" if data.notes else ""))
     tell_notes(data.notes)
 
     choose = method == Method.AUTO and isinstance(estimator, leafbound.BoostedForestRegressor)
@@ -85,4 +85,4 @@ def fit(
     if as_json:
         show_json({"model": out, **summary.as_record(data, model), "diagnosis": diagnosis})
     else:
-        show(f"\n{summary.method_as_text(model, choose)}\n\n{diagnosis}\n\nWrote {out}.")
+        show(f"\n{summary.method_as_text(model, choose)}\n\n{summary.diagnosis_as_text(diagnosis)}\n\nWrote {out}.")

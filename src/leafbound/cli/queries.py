@@ -64,6 +64,8 @@ def read_labelled(model: Any, path: Path, reading: Reading, target: str, weights
         numbers.append(batch.rows)
         notes += batch.notes
     values, rows = with_target(pa.concat_tables(parts), np.concatenate(numbers), target, notes)
+    if (path.name, len(rows)) == (metadata_of(model).get("source"), model.model_.sample.size):
+        notes.append("This looks like the training table. The model has seen these rows, so they flatter it.")
     y = values[target]
     if classes and model.classes_.dtype.kind in "biuf":
         y = y.cast(pa.from_numpy_dtype(model.classes_.dtype))

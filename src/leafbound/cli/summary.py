@@ -1,4 +1,4 @@
-"""What `fit` says about the table and the method."""
+"""What `fit` says about the table, the method and the diagnosis."""
 
 from collections import Counter
 from typing import Any
@@ -7,6 +7,7 @@ from leafbound.cli.methods import name_of
 from leafbound.cli.terminal import aligned, counted
 from leafbound.cli.training import Training
 from leafbound.files.ranges import describe_range
+from leafbound.inference.diagnosis import Diagnosis
 
 _MOST_COLUMNS = 40
 _TITLES = {
@@ -40,6 +41,13 @@ def method_as_text(model: Any, chosen: bool) -> str:
     parts = ", ".join(f"{share:.0%} {part.replace('_', ' ')}" for part, share in blend.items() if share)
     detail = f"Its prediction is {parts}." if blend else f"Its leaves hold {model.min_samples_leaf_:,} or more rows."
     return f"Fitted {_TITLES[name_of(model)]}{why}. {detail}"
+
+
+def diagnosis_as_text(diagnosis: Diagnosis) -> str:
+    """As it prints itself, but with whole sentences, which can wrap at the terminal's width."""
+    advice = "\n".join(f"- {step}" for step in diagnosis.advice)
+    curve = str(diagnosis).rpartition("\n\n")[2]
+    return f"{' '.join(diagnosis.verdict)}\n\nWhat to do next:\n{advice}\n\n{curve}"
 
 
 def as_record(data: Training, model: Any) -> dict[str, Any]:

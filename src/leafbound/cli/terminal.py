@@ -8,17 +8,19 @@ import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
-from typing import Any, TextIO
+from typing import Any
 
 _WIDEST = 96
 
 
-def show(text: object = "") -> None:
-    print(_for_reading(str(text), sys.stdout), flush=True)
+def show(text: str = "") -> None:
+    print("\n".join(_wrapped(printable(line)) for line in text.split("\n")), flush=True)
 
 
 def tell(text: str) -> None:
-    print(_for_reading(text, sys.stderr), file=sys.stderr, flush=True)
+    """Away from a terminal a message stays on one line, where a search of the log finds it."""
+    lines = map(printable, text.split("\n"))
+    print("\n".join(map(_wrapped, lines) if sys.stderr.isatty() else lines), file=sys.stderr, flush=True)
 
 
 def tell_notes(notes: Sequence[str]) -> None:
@@ -66,14 +68,13 @@ def row_counter(label: str, wanted: bool) -> Iterator[Callable[[int], None]]:
         yield lambda rows: progress.advance(task, rows)
 
 
-def _for_reading(text: str, stream: TextIO) -> str:
-    """On a terminal, sentences wrap between words. Indented lines are tables or flags to copy, and stay whole."""
-    lines = [printable(line) for line in text.split("\n")]
-    if stream.isatty():
-        width = min(shutil.get_terminal_size().columns, _WIDEST)
-        wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
-        lines = [line if line.startswith(" ") else wrapper.fill(line) for line in lines]
-    return "\n".join(lines)
+def _wrapped(line: str) -> str:
+    """Sentences wrap between words. Indented lines are tables or flags to copy, and stay whole."""
+    if line.startswith(" "):
+        return line
+    width = min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST)
+    indent = "  " if line.startswith("- ") else ""
+    return textwrap.fill(line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
 
 
 def _plain(value: Any) -> Any:

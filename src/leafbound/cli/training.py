@@ -158,7 +158,7 @@ def _grouping_notes(features: pa.Table) -> list[str]:
         return []
     return [
         f"The {len(features):,} rows look like {grouping.groups:,} groups. Rows of one group help to predict each "
-        "other, so the error below is too hopeful for a new group. If new groups are what you will predict, add:\n"
+        "other, so the measured error is too small for a new group. If new groups are what you will predict, add:\n"
         f"  {_flag('--group-by', grouping.columns)}"
     ]
 

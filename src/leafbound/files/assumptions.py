@@ -14,33 +14,36 @@ from leafbound.files.ranges import describe_range, extremes, spell
 from leafbound.theory.statements import Holder, Noise
 
 _BLANK = "?"
-_STEPS = {"number": "per unit", "date": "per day", "boolean": "from false to true", "category": "between two levels"}
+_STEPS = {"number": "per unit", "date": "per day", "boolean": "between its values", "category": "between two levels"}
 
 _HEADING = """\
 # Assumptions about {target}, for `leafbound fit --assumptions`.
-# Replace every "?" with a number that you can defend from what you know of the subject.
-# Certified figures are true only if these statements are, and no data can prove them.
+# Replace every "?" with a number that your knowledge of the subject supports.
+# Certified figures are true only if these statements are. No data prove them.
 """
 _NOISE = """
 [noise]
-# The largest standard deviation of the target among rows with the same features, in its own units.
+# The largest standard deviation of the target among rows with the same
+# features, in the target's units.
 max_sd = "?"  # the target runs from {span}
-# "any", "subgaussian" or "gaussian". Each assumes more than the one before, and gives narrower intervals.
+# "any", "subgaussian" or "gaussian". Each assumes more than the one before,
+# and gives narrower intervals.
 tails = "any"
 """
 _SMOOTHNESS = """
 [smoothness]
-# At 1, each constant below is a steepest slope. Between 0 and 1, it multiplies the change to this power.
+# At 1, each constant below is a steepest slope. With an order between 0 and 1,
+# it multiplies the feature's change raised to that power.
 beta = 1
 
 [smoothness.L]
-# The most that {mean} can change, up or down, when one feature changes and the others do not.
-# 0 states that the feature has no effect.
+# The most that {mean} can change, up or down, when one feature
+# changes and the others do not. 0 states that the feature has no effect.
 {constants}
 
 [domain]
-# Optional: the lowest and highest value that a feature can take. The table's own are shown.
-# A feature with missing values needs both, unless its constant is 0.
+# Optional: the lowest and highest value that a feature can take. Those shown
+# are the table's. A feature with missing values needs both, unless its L is 0.
 {limits}
 """
 
