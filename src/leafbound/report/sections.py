@@ -128,12 +128,13 @@ def _least_sure_rows(found: Findings) -> Table:
     order = np.argsort(-found.uncertainty, kind="stable")
     first_of_unit = np.sort(np.unique(found.sample.unit[order], return_index=True)[1])
     listed = order[first_of_unit[:_LISTED_ROWS]]
+    least = found.uncertainty[listed[-1]]
     values = [feature_values(schema, j, X[listed, j]) for j in columns]
     rows = [
         [
             *(shorten(column[row], 30) for column in values),
-            beside(errors.prediction[i], found.uncertainty[i]),
-            beside(found.uncertainty[i], found.uncertainty[i]),
+            beside(errors.prediction[i], least),
+            beside(found.uncertainty[i], least),
         ]
         for row, i in enumerate(listed)
     ]
@@ -149,7 +150,7 @@ def _calibration(found: Findings) -> Section:
     shown = found.outputs[:_MOST_OUTPUTS]
     return Section(
         "Calibration",
-        " ".join(found.calibration.verdict[k] for k in shown) + _left_out(found),
+        "\n".join([*(found.calibration.verdict[k] for k in shown), _left_out(found)]).strip(),
         "Rows are sorted by their prediction and averaged in batches. If predictions can be taken at face value, the "
         "dots lie on the dashed line, give or take their bars. “Out of bag” means predicted by trees that had "
         "not seen the row.",
