@@ -1,14 +1,16 @@
-"""Grows forests on one sample: allocates, spreads the trees over threads, and joins the results."""
+"""Grows forests on one sample: allocates, spreads the trees over threads or workers, and joins the results."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from leafbound.runtime.arrays import Floats, read_only
 from leafbound.runtime.caching import cached_property
 from leafbound.runtime.limits import check_memory
-from leafbound.runtime.threads import blocks, run_all, thread_count
+from leafbound.runtime.threads import blocks, run_all, thread_count, tracked
+from leafbound.runtime.workers import active_client, run_on, send
 from leafbound.theory.statements import Modulus
 from leafbound.trees.cells import Metric, range_metric, stated_metric
 from leafbound.trees.columns import Columns, Ranks, rank_columns
@@ -23,6 +25,10 @@ from leafbound.trees.workspace import Recipe, allocate_workspace
 # Cells copied in one kernel call. A kernel ignores Ctrl-C, so calls must be short.
 _CELLS_PER_CALL = 4_000_000
 _CELLS_WORTH_A_THREAD = 50_000
+# A cluster's task costs milliseconds to schedule. Boosting stages and the smallest pilots stay at home.
+_CELLS_WORTH_A_TASK = 20_000_000
+_FEWEST_TREES_SENT = 8
+_TASKS_PER_THREAD = 4
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,10 @@ class Grower:
     sample: Sample
     seed: int
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the rows travel. Each worker ranks them once for itself."""
+        return {"sample": replace(self.sample), "seed": self.seed}
+
     @cached_property
     def ranks(self) -> Ranks:
         return rank_columns(self.sample.columns)
@@ -70,6 +80,18 @@ class Grower:
         A tree depends only on its number and the `stream`, so any division of the work gives one forest.
         """
         self._check_memory(plan, len(trees))
+        tasks = min(len(trees) * self._cells_per_tree // _CELLS_WORTH_A_TASK, len(trees))
+        if tasks > 1 and len(trees) >= _FEWEST_TREES_SENT and (client := active_client()):
+            count = min(tasks, _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1))
+            batches = [trees[len(trees) * k // count : len(trees) * (k + 1) // count] for k in range(count)]
+            if client not in self._sent:
+                self._sent[client] = send(client, self)
+            shared = self._sent[client], send(client, y), send(client, plan)
+            forests = run_on(client, Grower._grow_here, [(*shared, batch, stream) for batch in batches])
+            return join_forests(list(tracked(forests, count, label)))
+        return self._grow_here(y, plan, trees, stream, label)
+
+    def _grow_here(self, y: Floats, plan: Plan, trees: range, stream: int, label: str = "") -> Forest:
         sample, columns = self.sample, len(self.sample.columns.feature)
         y = _outputs_to_split_on(y, sample, plan.honesty)
         recipe = Recipe(
@@ -86,7 +108,7 @@ class Grower:
         seeds = tree_seeds(self.seed, stream, trees)
         halves = plan.honesty.structure_halves(trees)
         most_leaves = sample.size // plan.occupancy + 1
-        cells = sample.size * (columns + 16)
+        cells = self._cells_per_tree
         batches = blocks(len(trees), _CELLS_PER_CALL // cells, _CELLS_WORTH_A_THREAD // cells + 1)
         most_trees = max(batch.stop - batch.start for batch in batches)
         mine = threading.local()
@@ -112,6 +134,16 @@ class Grower:
             return _trimmed(forest)
 
         return join_forests(run_all(grow_batch, batches, label))
+
+    @property
+    def _cells_per_tree(self) -> int:
+        """A measure of one tree's work."""
+        return self.sample.size * (len(self.sample.columns.feature) + 16)
+
+    @cached_property
+    def _sent(self) -> dict[Any, Any]:
+        """For each client, the future that stands for this grower, so that a fit sends its rows once."""
+        return {}
 
     def _geometry(self, plan: Plan, most_leaves: int) -> Geometry | None:
         if plan.partition == "cart" and plan.max_diameter is None:
