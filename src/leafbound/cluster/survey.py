@@ -1,0 +1,81 @@
+"""The first pass over a large table: its size, and one schema for all its parts."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from leafbound.cluster.clients import compute, later
+from leafbound.cluster.parts import Part, Roles, column_of, naming
+from leafbound.features.encoding import Feature, learn_feature
+from leafbound.features.schema import Schema
+from leafbound.runtime.limits import check_limit
+
+# Surveys are merged in a tree, so that no task holds every part's levels.
+_MERGED_AT_ONCE = 16
+
+
+class Survey(NamedTuple):
+    """Features are learned from the rows of positive weight."""
+
+    rows: list[int]  # in each part
+    kept: int  # rows of positive weight
+    features: dict[str, Feature]  # those that have a value
+    incomplete: set[str]  # the features that have a missing cell
+
+
+def survey_table(parts: list[Part], roles: Roles) -> tuple[Schema, Survey]:
+    tasks = [later(partial(_survey_part, part.place, roles), part.frame) for part in parts]
+    while len(tasks) > 1:
+        tasks = [later(_merge, *tasks[k : k + _MERGED_AT_ONCE]) for k in range(0, len(tasks), _MERGED_AT_ONCE)]
+    survey = compute(tasks)[0] if tasks else _merge()
+    if not survey.kept:
+        raise ValueError(f"Every weight in {roles.weights!r} is zero." if any(survey.rows) else "The table is empty.")
+
+    def settled(name: str) -> Feature:
+        feature = survey.features.get(name, Feature(name, "number"))
+        has_missing_level = feature.kind == "category" and name in survey.incomplete
+        return replace(feature, levels=(*feature.levels, None)) if has_missing_level else feature
+
+    return Schema(tuple(map(settled, roles.features)), named=True), survey
+
+
+def _survey_part(place: str, roles: Roles, frame: Any) -> Survey:
+    features, incomplete = {}, set()
+    if not len(frame):
+        return Survey([0], 0, {}, set())
+    with naming(place):
+        keep = roles.weight(frame) > 0
+        for name in roles.features:
+            column = column_of(frame, name)
+            if (keep & column.missing).any():
+                incomplete.add(name)
+            # A part in which a column is empty says nothing of its kind.
+            if (observed := keep & ~column.missing).any():
+                features[name] = learn_feature(name, column, observed)
+    return Survey([len(frame)], int(keep.sum()), features, incomplete)
+
+
+def _merge(*surveys: Survey) -> Survey:
+    versions: dict[str, list[Feature]] = {}
+    for survey in surveys:
+        for name, feature in survey.features.items():
+            versions.setdefault(name, []).append(feature)
+    return Survey(
+        rows=[rows for survey in surveys for rows in survey.rows],
+        kept=sum(survey.kept for survey in surveys),
+        features={name: _merge_feature(name, each) for name, each in versions.items()},
+        incomplete={name for survey in surveys for name in survey.incomplete},
+    )
+
+
+def _merge_feature(name: str, versions: list[Feature]) -> Feature:
+    kinds = sorted({"duration" if feature.duration else feature.kind for feature in versions})
+    if len(kinds) > 1:
+        raise ValueError(
+            f"Column {name!r} is of kind {kinds[0]} in one part of the table, and {kinds[1]} in another. "
+            "Store it as one type throughout."
+        )
+    levels = sorted({str(level) for feature in versions for level in feature.levels})
+    check_limit("levels", len(levels), f" in column {name!r}")
+    origins = sorted(feature.origin for feature in versions if feature.origin) or [0]
+    return replace(versions[0], levels=tuple(levels), origin=origins[len(origins) // 2])
