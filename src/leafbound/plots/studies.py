@@ -60,7 +60,7 @@ def draw_learning_curve(
     _tick_rows(ax, np.r_[rows[:-1], ahead])
     ax.set_ylim(bottom=0)
     name_axes(ax, "training rows", "mean squared error\non held-out rows")
-    ax.legend(frameon=False, loc="lower left")
+    ax.legend(frameon=False)
     return ax
 
 

@@ -1,0 +1,158 @@
+"""Learning curves: held-out error on nested subsets of a table, and what more rows would gain."""
+
+import warnings
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+
+from leafbound.estimators.base import BaseForest
+from leafbound.inference.tabular import Tabular, text_table, with_note
+from leafbound.plots.studies import draw_learning_curve
+from leafbound.runtime.arrays import Floats, Ints
+from leafbound.studies.extrapolation import extrapolate
+from leafbound.trees.grower import Grower
+from leafbound.trees.sample import Queries, Sample, shuffle_sample
+from leafbound.tuning.settings import read_settings
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FOLDS = 5
+_SHARES = np.array([1 / 16, 1 / 8, 1 / 4, 1 / 2, 1])
+_MULTIPLES = np.array([2, 10])
+_FEWEST_UNITS = 40  # The smallest subset then has two.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Gains(Tabular):
+    """The share of today's `mse` that a `multiple` of the rows would remove: `gain`, from `lower` to `upper`."""
+
+    multiple: Ints
+    rows: Ints
+    gain: Floats
+    lower: Floats
+    upper: Floats
+    basis: str = "estimated"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LearningCurve(Tabular):
+    """One entry for each size of subset.
+
+    Attributes
+    ----------
+    rows
+        The training rows, averaged over the folds.
+    mse, std_error
+        The weighted mean squared error on held-out rows, noise included, and its standard error.
+        It is averaged over outputs or classes.
+    table_rows, table_mse
+        The size of the whole table, and the curve carried on to it.
+    gains
+        What twice and ten times the rows would gain.
+    """
+
+    rows: Ints
+    mse: Floats
+    std_error: Floats
+    table_rows: int
+    table_mse: float
+    gains: Gains
+    basis: str = "estimated"
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The measured curve, and its estimated continuation with the range."""
+        gains = np.column_stack([np.zeros(3), [self.gains.gain, self.gains.lower, self.gains.upper]])
+        ahead = np.r_[self.table_rows, self.gains.rows]
+        return draw_learning_curve(self.rows, self.mse, self.std_error, ahead, self.table_mse * (1 - gains), ax)
+
+    def __repr__(self) -> str:
+        gains = self.gains
+        lines = [
+            f"{multiple} times the rows ({rows:,}) would cut the mse by an estimated {gain:.1%} "
+            f"({lower:.1%} to {upper:.1%})."
+            for multiple, rows, gain, lower, upper in zip(*gains.columns().values(), strict=True)
+        ]
+        note = (
+            "The mse is on held-out rows, and includes noise that no model removes. The gains assume more rows, "
+            "or groups, like these. They cannot foresee a pattern too fine for these rows to show."
+        )
+        return with_note("\n".join([text_table(self.columns()), "", *lines]), note)
+
+
+def learning_curve(
+    forest: BaseForest, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None
+) -> LearningCurve:
+    """Measure how the error falls with the rows, and estimate what twice and ten times as many would gain.
+
+    Each fifth of the groups is held out in turn, while copies of `forest` are fitted to nested subsets of the
+    rest. That costs about nine fits of the whole table. The forest's `random_state` decides the subsets.
+    """
+    if not isinstance(forest, BaseForest):
+        raise TypeError(f"forest must be a leafbound forest, such as HonestForestRegressor(), got {forest!r}.")
+    # One fit of the whole table encodes it, and names a fault by its row there instead of in some subset.
+    fitted = clone(forest).fit(X, y, sample_weight, groups)
+    sample = fitted.model_.sample
+    if (units := sample.unit_count) < _FEWEST_UNITS:
+        noun = "rows" if groups is None else "groups"
+        raise ValueError(f"A learning curve needs at least {_FEWEST_UNITS} {noun}, and there are {units}.")
+
+    folds = [slice(*ends) for ends in pairwise(sample.unit_bounds[np.arange(_FOLDS + 1) * units // _FOLDS])]
+    losses, rows = _held_out_losses(fitted, folds)
+    mse = sample.mean(losses)
+    drops = np.column_stack([-np.diff(losses), losses[:, -3] - losses[:, -1]])
+    *drop_std_error, recent_std_error = _std_error(sample, drops, folds)
+
+    def gains(now: float, multiples: Floats) -> tuple[Floats, Floats, Floats]:
+        return extrapolate(mse, np.array(drop_std_error), recent_std_error, now, multiples)
+
+    whole_table = _FOLDS / (_FOLDS - 1)
+    return LearningCurve(
+        rows=rows,
+        mse=mse,
+        std_error=sample.standard_error(losses),
+        table_rows=sample.size,
+        table_mse=float(mse[-1] * (1 - gains(1, np.array([whole_table]))[0][0])),
+        gains=Gains(_MULTIPLES.copy(), _MULTIPLES * sample.size, *gains(whole_table, _MULTIPLES)),
+    )
+
+
+def _held_out_losses(fitted: BaseForest, folds: list[slice]) -> tuple[Floats, Ints]:
+    """Each row's squared error at each size, and the sizes. The same rows judge every size, so their noise cancels."""
+    sample, generator = fitted.model_.sample, np.random.default_rng(fitted.model_.seed)
+    losses, rows = np.empty((sample.size, len(_SHARES))), np.zeros(len(_SHARES))
+    for fold in folds:
+        others = generator.permutation(np.setdiff1d(sample.unit, sample.unit[fold]))
+        for size, share in enumerate(_SHARES):
+            subset = np.flatnonzero(np.isin(sample.unit, others[: round(share * len(others))]))
+            prediction = _refit_and_predict(fitted, subset, fold, int(generator.integers(2**56)))
+            losses[fold, size] = ((prediction - sample.y[fold]) ** 2).mean(axis=1)
+            rows[size] += len(subset) / len(folds)
+    return losses, rows.round().astype(np.int64)
+
+
+def _refit_and_predict(fitted: BaseForest, subset: Ints, fold: slice, seed: int) -> Floats:
+    """Every subset keeps the whole table's schema and classes, though it may lack a level or all of a column."""
+    schema, sample = fitted.model_.schema, fitted.model_.sample
+    parameters = fitted.get_params(deep=False) | {"random_state": seed}
+    settings = read_settings(parameters, len(schema.features), standardise=not is_classifier(fitted))
+    weight = None if sample.weight is None else sample.weight[subset]
+    part = shuffle_sample(sample.X[subset], sample.y[subset], weight, sample.unit[subset], schema.level_counts, seed)
+    # The fit of the whole table has given the warnings that concern the user.
+    with fitted._threads(), warnings.catch_warnings(action="ignore", category=UserWarning):
+        return fitted._fit_model(schema, Grower(part, seed), settings).predict(Queries(sample.X[fold]))
+
+
+def _std_error(sample: Sample, values: Floats, folds: list[slice]) -> Floats:
+    """The luck of the held-out rows, and that of the training subsets, which shows only between the folds.
+
+    The folds share training rows, and so understate the second. Their spread also holds the first again,
+    which is left in to make up for that.
+    """
+    weight = np.ones(sample.size) if sample.weight is None else sample.weight
+    by_fold = np.array([np.average(values[fold], axis=0, weights=weight[fold]) for fold in folds])
+    between = np.hypot.reduce(by_fold - by_fold.mean(axis=0)) / np.sqrt(len(folds) * (len(folds) - 1))
+    return np.hypot(sample.standard_error(values), between)
