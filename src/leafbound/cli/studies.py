@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from leafbound.cli.fit import ForestFlags, Method
 from leafbound.cli.flags import Json, Reading, Roles, TablePath, numbers, with_flag_groups
-from leafbound.cli.terminal import show, show_json, tell, tell_notes
+from leafbound.cli.terminal import show_json, tell, tell_notes
 
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Also draw the result, as .png, .svg or .pdf.")]
 
@@ -75,7 +75,8 @@ def _check_plot(plot: Path | None, *inputs: Path) -> None:
 
 
 def _report(result: Any, plot: Path | None, as_json: bool) -> None:
-    (show_json if as_json else show)(result)
+    # `show` would wrap the wide tables, and they hold none of the user's text.
+    (show_json if as_json else print)(result)
     if plot:
         from matplotlib.figure import Figure
 
