@@ -13,8 +13,8 @@ from typing import Any
 _WIDEST = 96
 
 
-def show(text: str = "") -> None:
-    print("\n".join(_wrapped(printable(line)) for line in text.split("\n")), flush=True)
+def show(text: object) -> None:
+    print("\n".join(_wrapped(printable(line)) for line in str(text).split("\n")), flush=True)
 
 
 def tell(text: str) -> None:
