@@ -15,7 +15,7 @@ Plot = Annotated[Path | None, Option(metavar="FILE", help="Also draw the result,
 def study(
     problem: Annotated[str, Argument(help="plane, root, line, cone, sparse, uneven or skewed.")] = "plane",
     *,
-    sizes: Annotated[list[str] | None, Option(metavar="N,N", help="By default 500,2000,8000,32000.")] = None,
+    sizes: Annotated[list[str] | None, Option(metavar="N,N", help="By default 250,1000,4000,16000.")] = None,
     repeats: Annotated[int, Option(metavar="N", help="New data sets at each size.")] = 10,
     certify: Annotated[bool, Option(help="Whether the forest is told the smoothness and the noise.")] = True,
     forest: ForestFlags,
@@ -75,8 +75,6 @@ def _check_plot(plot: Path | None, *inputs: Path) -> None:
 
 
 def _report(result: Any, plot: Path | None, as_json: bool) -> None:
-    # `show` would wrap the wide tables, and they hold none of the user's text.
-    (show_json if as_json else print)(result)
     if plot:
         from matplotlib.figure import Figure
 
@@ -87,3 +85,5 @@ def _report(result: Any, plot: Path | None, as_json: bool) -> None:
         with atomic_path(plot) as temporary:
             figure.savefig(temporary, format=plot.suffix[1:])
         tell(f"Wrote {plot}.")
+    # `show` would wrap the wide tables, and they hold none of the user's text.
+    (show_json if as_json else print)(result)

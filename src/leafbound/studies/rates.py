@@ -98,7 +98,7 @@ def rate_study(
     problem: Problem,
     forest: BaseRegressor | Callable[[int], BaseRegressor] | None = None,
     *,
-    sizes: Sequence[int] = (500, 2_000, 8_000, 32_000),
+    sizes: Sequence[int] = (250, 1_000, 4_000, 16_000),
     repeats: int = 10,
     random_state: Any = None,
 ) -> RateStudy:
