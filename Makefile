@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint check-install clean
 
 demo: .venv/runtime-installed
 	$(BIN)/python examples/demo.py
@@ -16,6 +16,10 @@ lint: .venv/dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Installs from a wheel and from a git URL, then runs the main job outside the checkout.
+check-install:
+	sh .ci/check-install "$(PYTHON)"
 
 clean:
 	rm -rf .venv .*_cache .hypothesis build dist

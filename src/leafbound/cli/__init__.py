@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import leafbound
-from leafbound.cli import assumptions, evaluate, fit, predict, rates, report
+from leafbound.cli import assumptions, evaluate, fit, predict, rates, report, studies
 from leafbound.cli.flags import with_flag_groups
 from leafbound.cli.terminal import tell
 
@@ -17,6 +17,7 @@ from leafbound.cli.terminal import tell
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (fit.fit, predict.predict, evaluate.evaluate, report.report, assumptions.assumptions):
     app.command()(with_flag_groups(command))
+studies.add_to(rates.app)
 app.add_typer(rates.app, name="rates")
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from leafbound.cli.queries import class_names
 from leafbound.files.write import distinct_names
-from leafbound.inference.localization import limited_by
+from leafbound.inference.fit import limited_by
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from leafbound.estimators.base import BaseForest, check_level
 from leafbound.features.vectors import read_labels, read_response, read_weights
+from leafbound.inference.blend import BlendedModel
 from leafbound.inference.calibration import Calibration, calibrate
 from leafbound.inference.contributions import Contributions
 from leafbound.inference.evaluation import ClassEvaluation, Evaluation, evaluate_classes, evaluate_regression
@@ -46,7 +47,11 @@ class Understanding(BaseForest):
         elif not self._single_output:
             titles = [f"Output {k}" for k in range(len(model.fits))]
         with self._threads():
-            return calibrate(model.sample, model.out_of_bag[model.sample.origin], titles)
+            fitted = model.out_of_bag[model.sample.origin]
+            if not len(model.forest.splits) and not isinstance(model, BlendedModel):
+                # These predictions are one constant. Out of bag they only seem to fall as the row left out rises.
+                fitted = np.broadcast_to(model.sample.mean(fitted), fitted.shape)
+            return calibrate(model.sample, fitted, titles)
 
     def evaluate(self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None) -> Evaluation | ClassEvaluation:
         """How the model does on new data, beside its out-of-bag figures.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leafbound.inference.averages import Average
-from leafbound.inference.chains import Chain, chain_contributions, chain_predictions
+from leafbound.inference.chains import Chain, chain_contributions, chain_mean, compare_chains
 from leafbound.inference.estimated import TYPICAL_ROWS, EstimatedFit, Influence
 from leafbound.inference.fit import Errors, Fit
 from leafbound.inference.local_linear import LocalLinear, LocalSlopes
@@ -57,7 +57,7 @@ class BlendedFit(EstimatedFit):
         if self.linear:
             prediction += self.linear_share * self.linear.predict(queries)
         if self.chains:
-            prediction += self.chain_share * chain_predictions(self.chains, self.sample, queries)[0]
+            prediction += self.chain_share * chain_mean(self.chains, self.sample, queries)
         return prediction
 
     def contributions(self, queries: Queries) -> Floats:
@@ -127,11 +127,11 @@ class BlendedFit(EstimatedFit):
 
     def _chain_errors(self, piece: Piece, size: Floats) -> Errors:
         """The variance between chains has few degrees of freedom, so it is pooled with the neighbours'."""
-        prediction, own = chain_predictions(self.chains, self.sample, piece.queries)
+        prediction, own, apart = compare_chains(self.chains, self.sample, piece.queries)
         nearby, lean = self._chain_surroundings.at_leaves(piece.queries, piece.leaves).T
         variance = (own + np.maximum(nearby, 0)) / 2
-        margin = np.sqrt(2 * variance + 0.7 * lean**2)
-        return Errors(prediction, 0.6 * variance + lean**2, 1.4 * variance, size, lean, margin)
+        margin = np.sqrt(2 * variance + 0.7 * lean**2 + 2 * apart)
+        return Errors(prediction, 0.6 * variance + lean**2, 1.4 * variance + apart, size, lean, margin)
 
     @cached_property
     def _variance_of_mean(self) -> float:
@@ -148,5 +148,5 @@ class BlendedFit(EstimatedFit):
 
     @cached_property
     def _chain_surroundings(self) -> Average:
-        _, variance = chain_predictions(self.chains, self.sample, self.sample.leading())
+        variance = compare_chains(self.chains, self.sample, self.sample.leading()).variance
         return Average(self.weights, np.column_stack([variance, self.residuals]))

@@ -5,6 +5,7 @@ disagreement measures its error, that of the trees' structure included.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,11 +61,26 @@ def chain_shares(count: int, sample: Sample, queries: Queries) -> Floats:
     return shares
 
 
-def chain_predictions(chains: tuple[Chain, ...], sample: Sample, queries: Queries) -> tuple[Floats, Floats]:
-    """The prediction, and the variance between chains. For a training row, that is between the other chains."""
+def chain_mean(chains: tuple[Chain, ...], sample: Sample, queries: Queries) -> Floats:
+    """The prediction alone, for which a training row visits only its own chain."""
+    prediction = np.zeros(queries.size)
+    for chain, share in zip(chains, chain_shares(len(chains), sample, queries).T, strict=True):
+        if (asked := share > 0).any():
+            prediction[asked] += share[asked] * chain.predict(sample, queries.X[asked])
+    return prediction
+
+
+class Disagreement(NamedTuple):
+    prediction: Floats
+    variance: Floats  # between the chains; for a training row, between those that saw it
+    apart: Floats  # the squared distance of a training row's own chain from the mean of all; 0 for a new query
+
+
+def compare_chains(chains: tuple[Chain, ...], sample: Sample, queries: Queries) -> Disagreement:
     each = np.column_stack([chain.predict(sample, queries.X) for chain in chains])
     shares = chain_shares(len(chains), sample, queries)
-    return (shares * each).sum(axis=1), each.var(axis=1, ddof=1, where=shares < 1)
+    prediction = (shares * each).sum(axis=1)
+    return Disagreement(prediction, each.var(axis=1, ddof=1, where=shares < 1), (prediction - each.mean(axis=1)) ** 2)
 
 
 def chain_contributions(chains: tuple[Chain, ...], sample: Sample, queries: Queries) -> Floats:

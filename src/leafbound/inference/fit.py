@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leafbound.inference.averages import Average
 from leafbound.inference.contributions import Paths, mean_paths
@@ -96,6 +97,10 @@ class Fit(ABC):
     @cached_property
     def forest_paths(self) -> Paths:
         return mean_paths(self.weights, self.y)
+
+
+def limited_by(approximation: Floats | float, sampling: Floats | float) -> NDArray[np.str_]:
+    return np.where(approximation > sampling, "approximation", "sampling")
 
 
 def open_side(lower: Floats, upper: Floats, side: str) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leafbound.inference.certified import CertifiedModel
-from leafbound.inference.fit import Errors
+from leafbound.inference.fit import Errors, limited_by
 from leafbound.inference.model import Model
 from leafbound.inference.tabular import Tabular, text_table, with_note
 from leafbound.inference.weights import Piece
@@ -98,10 +98,6 @@ class Localization(Tabular):
         if self.statements:
             note += f" The tree and leaf bounds are looser limits on rmse. All assume: {self.statements}"
         return with_note(text_table(shown), note)
-
-
-def limited_by(approximation: Floats, sampling: Floats) -> NDArray[np.str_]:
-    return np.where(approximation > sampling, "approximation", "sampling")
 
 
 def localize(model: Model, queries: Queries, single_output: bool) -> Localization:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from leafbound.inference.localization import limited_by
+from leafbound.inference.fit import limited_by
 from leafbound.inference.model import Model
 from leafbound.inference.response import response_of
 from leafbound.inference.tabular import Tabular, text_table

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _POINTS, _MOST_POINTS = 25, 1000
-_BACKGROUND_ROWS, _CANDIDATE_ROWS = 128, 20_000
+_BACKGROUND_ROWS, _CANDIDATE_ROWS = 128, 4096
 
 
 @dataclass(frozen=True, eq=False, repr=False)

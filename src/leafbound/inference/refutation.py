@@ -56,6 +56,8 @@ class StatementCheck:
     def __str__(self) -> str:
         if self.least_multiple == np.inf:
             slope = "no multiple of L is enough, since y differs between rows that L treats as alike"
+        elif self.least_multiple == 0:
+            slope = "the data set no lower limit on L"
         else:
             value = f", or {figure(self.least_L)}" if isinstance(self.least_L, float) else ""
             slope = f"L must be at least {figure(self.least_multiple)} times that stated{value}"

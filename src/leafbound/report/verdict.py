@@ -121,7 +121,7 @@ def _limits(found: Findings) -> list[str]:
 def _shares(found: Findings) -> list[Share]:
     """The parts of the squared error. Certified terms are upper limits, and are not parts of a whole."""
     diagnosis = found.diagnosis
-    if found.certified or not diagnosis.oob_mse:
+    if found.certified or not diagnosis.noise:
         return []
     return [
         Share(name, getattr(diagnosis, name) / diagnosis.oob_mse) for name in ("noise", "approximation", "sampling")

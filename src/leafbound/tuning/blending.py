@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from leafbound.inference.blend import BlendedModel
-from leafbound.inference.chains import chain_predictions
+from leafbound.inference.chains import compare_chains
 from leafbound.inference.local_linear import LocalLinear
 from leafbound.inference.model import Model
 from leafbound.runtime.arrays import Floats
@@ -35,7 +35,7 @@ def improve(plain: Model, grower: Grower, boosted: bool) -> BlendedModel:
         errors[:, 1] = LocalLinear(slopes, sample, fit.y).predict(queries) - y
         parts.append(1)
     if chains:
-        held_out, variance = chain_predictions(chains, sample, queries)
+        held_out, variance, _ = compare_chains(chains, sample, queries)
         errors[:, 2] = held_out - y
         # One chain predicts a training row, but their mean will predict new ones, without this much noise.
         chain_noise = float(sample.mean(variance)) * (1 - 1 / CHAINS)
