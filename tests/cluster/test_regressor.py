@@ -208,3 +208,16 @@ def test_the_workspace_lives_as_long_as_the_estimator(tmp_path):
     del forest
     gc.collect()
     assert not list(workspace.iterdir())
+
+
+def test_a_filtered_frame_of_mixed_types_keeps_its_groups_whole():
+    table = draw(900).assign(site=np.repeat(list("uvw"), 300), who=np.arange(900) % 50, stamp=2**60 + np.arange(900))
+    table = table.astype({"site": "category", "who": str}).assign(count=pd.array([1, None, 3] * 300, "Int64"))
+    data = dd.from_pandas(table, npartitions=6)
+    forest = fit(
+        data[data["site"] != "u"], 3, roles={"groups": ["site", "who"], "features": ["site", "stamp", "count"]}
+    )
+    assert forest.model_.schema.features[0].levels == ("v", "w")
+    samples = [shard.model_.sample for shard in shards_of(forest)]
+    assert sum(sample.unit_count for sample in samples) == 100
+    assert len(np.unique(np.concatenate([sample.X[:, 1] for sample in samples]))) == 600

@@ -51,7 +51,13 @@ def as_task(value: object) -> Any:
 
 def compute(tasks: list[Any]) -> list[Any]:
     """The results, from the cluster in use, or else Dask's default client, or else here and one at a time."""
-    scheduler = active_client()
+    distributed, scheduler = import_extra("distributed"), active_client()
     with suppress(ValueError):
-        scheduler = scheduler or import_extra("distributed").default_client()
-    return list(import_extra("dask").compute(*tasks, scheduler=scheduler or "synchronous"))
+        scheduler = scheduler or distributed.default_client()
+    try:
+        return list(import_extra("dask").compute(*tasks, scheduler=scheduler or "synchronous"))
+    except distributed.KilledWorker as error:
+        raise MemoryError(
+            "Workers died again and again on one task, most likely for lack of memory. Raise n_shards or "
+            "min_samples_leaf, give each worker fewer threads, or store the table in smaller parts."
+        ) from error

@@ -57,7 +57,7 @@ def open_parts(data: Any, target: str, features: Any, weights: str | None, group
     assign = partial(_assign_roles, target=target, features=features, weights=weights, groups=groups)
     if isinstance(data, str | os.PathLike):
         dataset = _open_parquet(Path(data))
-        roles = assign(column_names(data))
+        roles = assign(_column_names(dataset))
         return roles, [part for file in dataset.get_fragments() for part in _file_parts(file, roles.names)]
     if not nw.dependencies.is_dask_dataframe(data):
         raise TypeError(
@@ -69,9 +69,10 @@ def open_parts(data: Any, target: str, features: Any, weights: str | None, group
     return roles, [Part(f"partition {number}", frame) for number, frame in enumerate(frames)]
 
 
-def column_names(path: str | os.PathLike[str]) -> list[str]:
-    """The columns of a Parquet file or folder."""
-    return [name for name in _open_parquet(Path(path)).schema.names if not _STORED_INDEX.fullmatch(name)]
+def leading_rows(path: Path, count: int) -> Any:
+    """The start of a Parquet file or folder, as an Arrow table."""
+    dataset = _open_parquet(path)
+    return dataset.head(count, columns=_column_names(dataset), batch_readahead=0, fragment_readahead=0)
 
 
 def column_of(frame: Any, name: str) -> Column:
@@ -131,6 +132,10 @@ def _open_parquet(path: Path) -> Any:
     if not dataset.files:
         raise ValueError(f"There are no Parquet files in {path}.")
     return dataset
+
+
+def _column_names(dataset: Any) -> list[str]:
+    return [name for name in dataset.schema.names if not _STORED_INDEX.fullmatch(name)]
 
 
 def _file_parts(file: Any, names: list[str]) -> Iterator[Part]:

@@ -1,0 +1,144 @@
+"""What sharding costs in accuracy, and a fit to a table that is larger than the cluster's memory."""
+
+import logging
+import time
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import dask.dataframe as dd
+import numpy as np
+from distributed import Client, LocalCluster
+
+from benchmarks import COMMON, THREADS
+from benchmarks.cases import SEEDS, SIMULATIONS, Sample
+from benchmarks.markdown import Row, print_machine, print_table
+from benchmarks.sections import parse_sections
+from leafbound import Holder, Noise
+from leafbound.cluster import ShardedForestRegressor, on_cluster
+
+ROWS = 32_000
+SHARDS = (1, 4, 16)
+CASES = ("friedman", "plane", "ramps", "step")
+
+WORKER_BYTES = 640 * 2**20
+FILES, ROWS_PER_FILE, FEATURES = 160, 100_000, 20
+
+
+def cost() -> None:
+    print_table(
+        f"Sharding {ROWS:,} rows: error and 95% intervals, over {len(SEEDS)} draws",
+        ({"Case": case, "Shards": shards} | _scores(case, shards) for case, shards in product(CASES, SHARDS)),
+    )
+
+
+def order() -> None:
+    orders = {"shuffled": None, "sorted by a feature": "feature", "sorted by y": "y"}
+    print_table(
+        f"The order of {ROWS:,} rows of the Friedman case, in 4 shards",
+        ({"Table": name} | _scores("friedman", 4, by) for name, by in orders.items()),
+    )
+
+
+def certificates() -> None:
+    print_table(f"Certificates on {ROWS:,} rows, with d = 2, L = 4 and σ = 1", _certified())
+
+
+def memory() -> None:
+    """The table is sorted by its first feature, file after file."""
+    case, generator = replace(SIMULATIONS["friedman"], rows=ROWS_PER_FILE, features=FEATURES), np.random.default_rng(0)
+    with TemporaryDirectory() as folder:
+        for number in range(FILES):
+            X = case.draw(number).X
+            X[X.columns[0]] = (number + X.iloc[:, 0]) / FILES
+            table = X.assign(y=case.f(X.to_numpy()) + generator.normal(size=len(X)))
+            table.to_parquet(Path(folder, f"{number:03}.parquet"), compression=None, use_dictionary=False)
+        forest = ShardedForestRegressor(4, n_shards=FILES, min_samples_leaf=20, **COMMON)
+        with _cluster() as cluster, Client(cluster) as client, on_cluster(client):
+            workers, start = set(client.nthreads()), time.perf_counter()
+            forest.fit(folder, "y")
+            seconds, restarts = time.perf_counter() - start, len(workers - set(client.nthreads()))
+            peak = max(client.run(_peak_bytes).values())
+    mebibytes = {
+        "Table": 8 * FILES * ROWS_PER_FILE * (FEATURES + 1),
+        "Workers' limit, in all": THREADS * WORKER_BYTES,
+        "Peak of a worker": peak,
+        "Peak of the client": _peak_bytes(),
+        "Model": sum(file.size for file in forest.model_.files),
+    }
+    row = {f"{name} (MiB)": size // 2**20 for name, size in mebibytes.items()}
+    print_table(
+        f"{FILES * ROWS_PER_FILE:,} rows in {FILES} shards of 4 trees, on {THREADS} workers",
+        [row | {"Workers lost": restarts, "Seconds": seconds, "Out-of-bag MSE (noise is 1)": forest.oob_mse_}],
+    )
+
+
+def _scores(case: str, shards: int, sort_by: str | None = None) -> Row:
+    scores = []
+    for seed in SEEDS:
+        sample = replace(SIMULATIONS[case], rows=ROWS).draw(seed)
+        forest = _fit(sample, shards, sort_by)
+        found = forest.predict_table(sample.queries)
+        noise = SIMULATIONS[case].sd(sample.queries.to_numpy()) * np.random.default_rng(seed).normal(size=len(found))
+        truth, y = sample.truth, sample.truth + noise
+        scores.append(
+            {
+                "Leaf size": forest.min_samples_leaf_,
+                "MSE": np.mean((found.prediction - truth) ** 2),
+                "Mean: coverage": np.mean((found.mean_lower <= truth) & (truth <= found.mean_upper)),
+                "Mean: width": np.mean(found.mean_upper - found.mean_lower),
+                "Response: coverage": np.mean((found.response_lower <= y) & (y <= found.response_upper)),
+            }
+        )
+    return {name: np.mean([score[name] for score in scores]) for name in scores[0]}
+
+
+def _certified() -> Iterator[Row]:
+    sample = replace(SIMULATIONS["friedman"], rows=ROWS, features=2, f=lambda X: np.sin(4 * X[:, 0])).draw(0)
+    for shards in SHARDS:
+        forest = _fit(sample, shards, smoothness=Holder(4.0), noise=Noise(1.0, "gaussian"))
+        lower, upper = forest.predict_interval(sample.queries).T
+        yield {
+            "Shards": shards,
+            "Certified risk": forest.localize(sample.queries).risk.mean(),
+            "Coverage": np.mean((lower <= sample.truth) & (sample.truth <= upper)),
+            "Width": np.mean(upper - lower),
+        }
+
+
+def _fit(sample: Sample, shards: int, sort_by: str | None = None, **statements: object) -> ShardedForestRegressor:
+    table = sample.X.assign(y=sample.y)
+    if sort_by:
+        table = table.sort_values("y" if sort_by == "y" else table.columns[0], ignore_index=True)
+    forest = ShardedForestRegressor(n_shards=shards, **statements, **COMMON)
+    return forest.fit(dd.from_pandas(table, npartitions=8), "y")
+
+
+def _cluster() -> LocalCluster:
+    return LocalCluster(
+        n_workers=THREADS,
+        threads_per_worker=1,
+        memory_limit=WORKER_BYTES,
+        host="127.0.0.1",
+        dashboard_address=None,
+        worker_dashboard_address=None,
+        silence_logs=logging.ERROR,
+    )
+
+
+def _peak_bytes() -> int:
+    """Linux's high-water mark of this process's resident memory."""
+    status = Path("/proc/self/status").read_text()
+    return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+
+
+SECTIONS = {"memory": memory, "cost": cost, "order": order, "certificates": certificates}
+
+if __name__ == "__main__":
+    options = parse_sections(ArgumentParser(prog="python -m benchmarks.sharding", description=__doc__), SECTIONS)
+    print_machine()
+    for name in options.sections:
+        SECTIONS[name]()
