@@ -18,7 +18,7 @@ import pandas as pd
 import leafbound
 from benchmarks import COMMON, REGRESSORS
 from benchmarks.cases import as_frame
-from benchmarks.markdown import print_header, print_machine, print_row
+from benchmarks.markdown import print_machine, print_table
 from benchmarks.shapes import SHAPES, Data, friedman, write_csv
 from benchmarks.timing import LEAFBOUND, once, run
 
@@ -66,6 +66,8 @@ METHODS: dict[str, Callable[[Job], object]] = {
     "predict_interval of response": lambda job: job.model.predict_interval(job.Q, of="response"),
     "predict_interval out of bag": lambda job: job.model.predict_interval(),
     "predict_quantiles": lambda job: job.model.predict_quantiles(job.Q, [0.1, 0.5, 0.9]),
+    "predict_exceedance": lambda job: job.model.predict_exceedance(job.Q, np.median(job.y)),
+    "predict_table": lambda job: job.model.predict_table(job.Q),
     "localize": lambda job: job.model.localize(job.Q),
     "diagnose": lambda job: job.model.diagnose(),
     "weights of 100 rows": lambda job: job.model.weights(job.Q[:100]),
@@ -74,6 +76,9 @@ METHODS: dict[str, Callable[[Job], object]] = {
     "contrast": lambda job: job.model.contrast(job.Q, job.Q[::-1]),
     "average": lambda job: job.model.average(job.Q),
     "profile": lambda job: job.model.profile("x0"),
+    "contributions": lambda job: job.model.contributions(job.Q),
+    "neighbours of 1,000 rows": lambda job: job.model.neighbours(job.Q[:1000]),
+    "calibration": lambda job: job.model.calibration(),
     "evaluate": lambda job: job.model.evaluate(job.Q, job.y[: len(job.Q)]),
 }
 
@@ -81,12 +86,13 @@ METHODS: dict[str, Callable[[Job], object]] = {
 FILES: dict[str, Callable[[Job], Callable[[], object]]] = {
     "save": lambda job: partial(leafbound.save, job.model, job.folder / "copy"),
     "load": lambda job: partial(leafbound.load, job.saved),
+    "write_report": lambda job: partial(leafbound.write_report, job.model, job.folder / "page.html"),
 }
 
 # Each gives a command's arguments. Writing its input files is not timed.
 COMMANDS: dict[str, Callable[[Job], list[object]]] = {
     "leafbound fit": lambda job: [
-        *("fit", job.csv(len(job.X)), "--target", "y", "--out", job.folder / "fitted"),
+        *("fit", job.csv(len(job.X)), "--target", "y", "--method", "plain", "--out", job.folder / "fitted"),
         *(() if job.groups is None else ("--group-by", "group")),
     ],
     "leafbound predict": lambda job: [
@@ -98,6 +104,10 @@ COMMANDS: dict[str, Callable[[Job], list[object]]] = {
     ],
     "leafbound evaluate": lambda job: ["evaluate", job.saved, job.csv(len(job.Q))],
     "leafbound report": lambda job: ["report", job.saved, "--out", job.folder / "report.html"],
+    "leafbound assumptions": lambda job: [
+        *("assumptions", job.csv(len(job.X)), "--target", "y", "--out", job.folder / "form.toml"),
+    ],
+    "leafbound rates": lambda job: ["rates", "minimax", "--beta", 1, "--d", 2],
 }
 
 
@@ -132,13 +142,14 @@ def main() -> None:
     print_machine()
     for estimator in options.estimators:
         in_process = [name for name in options.calls if name not in COMMANDS]
-        print_header(ESTIMATORS[estimator], ["Shape", "Rows", "Call", "Seconds"])
+        list(measure(estimator, friedman(300), in_process))  # Compiles.
+        table: dict[str, dict[str, object]] = {}
         for shape in options.shapes:
             make, sizes = ALL_SHAPES[shape]
-            list(measure(estimator, make(300), in_process))  # Compiles.
             for rows in options.sizes or sizes:
                 for name, seconds in measure(estimator, make(rows), options.calls):
-                    print_row([shape, rows, name, seconds])
+                    table.setdefault(name, {"Call": name})[f"{shape} {rows:,}"] = seconds
+        print_table(f"{ESTIMATORS[estimator]}: seconds, with the calls in this order on one model", table.values())
 
 
 if __name__ == "__main__":

@@ -127,7 +127,7 @@ class Schema:
         if block is None:
             return None
         matrix = np.array(block, np.float64, order="C", copy=None if block.flags.writeable else True)
-        return None if np.isinf(matrix).any() else matrix
+        return None if np.count_nonzero(np.isinf(matrix)) else matrix
 
     def _encode_columns(self, columns: list[Column]) -> np.ndarray:
         matrix = np.empty((len(columns[0].missing), len(columns)))
