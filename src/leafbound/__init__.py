@@ -13,11 +13,11 @@ if TYPE_CHECKING:
     from leafbound.estimators.blended import LocalLinearForestRegressor as LocalLinearForestRegressor
     from leafbound.estimators.classifier import HonestForestClassifier as HonestForestClassifier
     from leafbound.estimators.plain import HonestForestRegressor as HonestForestRegressor
-    from leafbound.files.models import load as load
-    from leafbound.files.models import save as save
     from leafbound.inference.diagnosis import Diagnosis as Diagnosis
     from leafbound.inference.localization import Localization as Localization
     from leafbound.report.page import write_report as write_report
+    from leafbound.saving import load as load
+    from leafbound.saving import save as save
     from leafbound.theory.statements import Holder as Holder
     from leafbound.theory.statements import Noise as Noise
     from leafbound.trees.partitions import Grid as Grid
@@ -37,8 +37,8 @@ _HOMES = {
     "Localization": "inference.localization",
     "Mondrian": "trees.partitions",
     "Noise": "theory.statements",
-    "load": "files.models",
-    "save": "files.models",
+    "load": "saving",
+    "save": "saving",
     "write_report": "report.page",
 }
 _MODULES = ["cluster", "export", "rates", "report", "studies"]

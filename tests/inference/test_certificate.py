@@ -6,7 +6,6 @@ import pytest
 from leafbound import Holder, HonestForestRegressor, Noise
 from leafbound.inference.certified import CertifiedFit
 from leafbound.trees.partitions import Grid
-from leafbound.trees.sample import Queries
 
 pytestmark = pytest.mark.filterwarnings("ignore:No tree made a split")
 
@@ -68,10 +67,6 @@ def test_the_three_bounds(partition, smoothness, weighted, grouped):
         np.testing.assert_allclose(found.sampling[:, 1], variance)
         np.testing.assert_allclose(found.bias_shares * bias[:, None], parts, atol=1e-12)
         assert_ordered(found.risk[:, 0], found.tree_bound, found.leaf_bound)
-    encoded = Queries(forest.model_.schema.encode(QUERIES))
-    np.testing.assert_allclose(
-        forest.model_.fits[0].worst_bias(encoded) ** 2, forest.localize(QUERIES).approximation[:, 0]
-    )
 
 
 @pytest.mark.parametrize("partition", [Grid(2), "median"])

@@ -44,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             app(arguments, prog_name="leafbound")
         except SystemExit as stop:
             return int(stop.code or 0)
-        except (ValueError, TypeError, OSError, MemoryError, OverflowError) as error:
+        except (ValueError, TypeError, ImportError, OSError, MemoryError, OverflowError) as error:
             tell(f"Error: {_explained(error)}")
     return 1
 

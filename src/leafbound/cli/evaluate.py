@@ -27,6 +27,8 @@ def evaluate(
     from leafbound.cli.queries import metadata_of, read_labelled
     from leafbound.cli.rows import naming_rows
 
+    if model.is_dir():
+        raise ValueError(f"{model} is a folder, and `evaluate` takes a model file. For a sharded model, use `predict`.")
     forest = leafbound.load(model).set_params(n_jobs=n_jobs, verbose=False)
     target = target or metadata_of(forest).get("target")
     if not target:

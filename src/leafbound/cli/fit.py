@@ -1,6 +1,7 @@
 """leafbound fit"""
 
 import sys
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -55,21 +56,31 @@ def fit(
     assumptions: Annotated[
         Path | None, Option(metavar="FILE", help="Statements to certify under: see `leafbound assumptions`.")
     ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Grow the trees on this Dask cluster.")] = None,
+    shards: Annotated[
+        str | None, Option(metavar="N", help="For Parquet too large for memory: a number of shards, or 'auto'.")
+    ] = None,
     forest: ForestFlags,
     reading: Reading,
     as_json: Json = False,
 ) -> None:
     """Fit a model to a table, and say what limits it."""
     import leafbound
-    from leafbound.cli import methods, summary
+    from leafbound.cli import methods, sharded, summary
     from leafbound.cli.rows import naming_rows
     from leafbound.cli.training import read_training
+    from leafbound.cluster import on_cluster
     from leafbound.files.assumptions import read_assumptions
     from leafbound.files.atomic import check_output
 
-    check_output(out, table, *filter(None, [assumptions]))
     classify = method == Method.CLASSIFIER
     statements = read_assumptions(assumptions, classify) if assumptions else {}
+    cluster = on_cluster(scheduler) if scheduler else nullcontext()
+    if shards:
+        with cluster:
+            sharded.fit(table, out, roles, method, shards, forest.parameters() | statements, reading, as_json)
+        return
+    check_output(out, table, *filter(None, [assumptions]))
     estimator = methods.build(method, forest.parameters() | statements).set_params(verbose=sys.stderr.isatty())
     data = read_training(table, roles, reading.options(), classify)
     if not as_json:
@@ -77,7 +88,7 @@ def fit(
     tell_notes(data.notes)
 
     choose = method == Method.AUTO and isinstance(estimator, leafbound.BoostedForestRegressor)
-    with naming_rows(data.rows, data.target, data.weights):
+    with cluster, naming_rows(data.rows, data.target, data.weights):
         model = methods.fit_best(estimator, data) if choose else methods.fit(estimator, data)
     diagnosis = model.diagnose()
     model.metadata_ = data.metadata

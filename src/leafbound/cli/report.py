@@ -19,6 +19,8 @@ def report(
     import leafbound
     from leafbound.files.atomic import check_output
 
+    if model.is_dir():
+        raise ValueError(f"{model} is a folder, and `report` takes a model file. For a sharded model, use `predict`.")
     check_output(out, model)
     leafbound.write_report(leafbound.load(model), out, title=title)
     if as_json:

@@ -52,10 +52,10 @@ class Training:
 def read_training(path: Path, roles: Roles, options: TableOptions, classify: bool) -> Training:
     names = open_source(path, options).names
     columns, drop, keep, categories, group_by, (target,), weighting = (
-        _find(given, names, str(path))
+        find_columns(given, names, str(path))
         for given in (
-            *(_split(given, names) for given in (roles.columns, roles.drop, roles.keep, roles.categories)),
-            _split(roles.group_by, names),
+            *(split_names(given, names) for given in (roles.columns, roles.drop, roles.keep, roles.categories)),
+            split_names(roles.group_by, names),
             [roles.target],
             [roles.weights] if roles.weights else [],
         )
@@ -83,7 +83,7 @@ def read_training(path: Path, roles: Roles, options: TableOptions, classify: boo
 
     unused = {target, *drop, *(name for name in [*weighting, *(group_by if columns else ())] if name not in keep)}
     candidates = values.select([name for name in values.column_names if name not in unused])
-    left_out = _unfit_columns(candidates, keep, labels, notes)
+    left_out = unfit_columns(candidates, keep, labels, notes)
     features = candidates.drop_columns(list(left_out))
     if not features.num_columns:
         raise ValueError(" ".join([f"No column of {path} is left to predict {target!r} from.", *notes]))
@@ -107,13 +107,13 @@ def read_training(path: Path, roles: Roles, options: TableOptions, classify: boo
     )
 
 
-def _split(given: Sequence[str] | None, names: Sequence[str]) -> list[str]:
+def split_names(given: Sequence[str] | None, names: Sequence[str]) -> list[str]:
     """Commas part the names, unless the whole is itself a column's name."""
     parts = (part.strip() for each in given or () for part in ([each] if each in names else each.split(",")))
     return [part for part in parts if part]
 
 
-def _find(wanted: Sequence[str], names: Sequence[str], place: str) -> list[str]:
+def find_columns(wanted: Sequence[str], names: Sequence[str], place: str) -> list[str]:
     """The file's own spelling of each name."""
     return [names[positions[0]] for positions in locate(wanted, names, place).values()]
 
@@ -141,7 +141,7 @@ def _check_target(name: str, kind: Kind, y: pa.ChunkedArray, classify: bool) -> 
         )
 
 
-def _unfit_columns(table: pa.Table, keep: list[str], labels: list[str], notes: list[str]) -> dict[str, str]:
+def unfit_columns(table: pa.Table, keep: list[str], labels: list[str], notes: list[str]) -> dict[str, str]:
     """The columns that make no features, with the reasons. Each gets a note."""
     empty = {name: "it is empty" for name in table.column_names if table[name].null_count == len(table)}
     identifiers = find_identifiers(table.select([name for name in table.column_names if name not in keep]))

@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from scipy.special import stdtrit
 
-from leafbound.cluster.sums import Shard, Sums, certified_errors, error_sums, estimated_errors, mean_sums, pooled
+from leafbound.cluster.sums import Shard, Sums, error_sums, mean_sums, pooled, pooled_errors
 from leafbound.features.schema import Schema
 from leafbound.files.shards import ShardFile, read_shard
-from leafbound.inference.fit import Errors, open_side
-from leafbound.inference.localization import Localization, limited_by, localize
+from leafbound.inference.certified import certified_width
+from leafbound.inference.estimated import student_width
+from leafbound.inference.fit import Errors, limited_by, mean_limits
+from leafbound.inference.localization import Localization, localize
 from leafbound.inference.predictions import Predictions, tabulate
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.threads import tracked
 from leafbound.runtime.workers import active_client, run_on, send
-from leafbound.theory.critical import half_width
 from leafbound.theory.statements import Noise
 from leafbound.trees.sample import Queries
 
@@ -54,14 +54,7 @@ class ShardedModel:
         return self._errors(pooled(self._ask(error_sums, queries)))
 
     def limits(self, errors: Errors, level: float, side: str) -> Floats:
-        """An interval for E[Y | x], stretched to hold the prediction: (queries, 2)."""
-        alpha, sides = 1 - level, 2 if side == "both" else 1
-        if self.noise:
-            reach = half_width(np.sqrt(errors.approximation), np.sqrt(errors.sampling), alpha, self.noise.tails, sides)
-        else:
-            reach = stdtrit(self.units - 1, 1 - alpha / sides) * errors.margin
-        lower, upper = np.minimum(errors.shift - reach, 0), np.maximum(errors.shift + reach, 0)
-        return open_side(errors.prediction + lower, errors.prediction + upper, side)
+        return mean_limits(errors, self._half_width, level, side)
 
     def localize(self, queries: Queries) -> Localization:
         answers = self._ask(_localize_shard, queries)
@@ -106,7 +99,12 @@ class ShardedModel:
         )
 
     def _errors(self, sums: Sums) -> Errors:
-        return certified_errors(sums, self.noise.max_sd) if self.noise else estimated_errors(sums, self.typical_lean)
+        return pooled_errors(sums, self.noise, self.typical_lean)
+
+    def _half_width(self, errors: Errors, alpha: float, sides: int) -> Floats:
+        if self.noise:
+            return certified_width(errors, self.noise, alpha, sides)
+        return student_width(errors, self.units, alpha, sides)
 
     def _ask(self, question: Callable[[Shard, Queries], Answer], queries: Queries) -> Iterator[Answer]:
         """Each shard's answer, always in the same order, so that sums do not depend on who worked them out."""

@@ -15,7 +15,7 @@ from leafbound.cluster.fitting import fit_shards
 from leafbound.cluster.model import ShardedModel
 from leafbound.cluster.parts import open_parts
 from leafbound.estimators.base import check_level
-from leafbound.estimators.regression import _read_levels, _read_list
+from leafbound.estimators.regression import read_levels, read_list
 from leafbound.files.atomic import StrPath
 from leafbound.inference.localization import Localization
 from leafbound.inference.predictions import Predictions
@@ -142,7 +142,7 @@ class ShardedForestRegressor(BaseEstimator):
         Each level in `quantiles`, and each threshold in `exceed`, adds a column.
         """
         check_level(level, side)
-        levels, thresholds, queries = _read_levels(quantiles), _read_list("exceed", exceed), self._queries(X)
+        levels, thresholds, queries = read_levels(quantiles), read_list("exceed", exceed), self._queries(X)
         with using_threads(self.n_jobs, self.verbose):
             return self.model_.tabulate(queries, level, side, levels, thresholds)
 

@@ -9,7 +9,7 @@ from leafbound.cluster.regressor import ShardedForestRegressor
 from leafbound.features.schema import Schema
 from leafbound.files.archive import require
 from leafbound.files.atomic import StrPath
-from leafbound.files.models import _blaming
+from leafbound.files.models import blaming
 from leafbound.files.saved_values import decode_value, encode_value
 from leafbound.files.shards import MANIFEST, read_folder, write_folder
 from leafbound.theory.arguments import at_least, positive, whole
@@ -35,7 +35,7 @@ def save_sharded(estimator: ShardedForestRegressor, path: StrPath) -> None:
 def load_sharded(path: StrPath) -> ShardedForestRegressor:
     """The estimator that `save_sharded` wrote. Its shards stay in the folder, and are read for each answer."""
     files, record = read_folder(path)
-    with _blaming(f"{Path(path) / MANIFEST} is damaged"):
+    with blaming(f"{Path(path) / MANIFEST} is damaged"):
         noise = decode_value(record["noise"])
         require(isinstance(noise, Noise | None), "the noise is not a statement")
         require(len(record["weight_scales"]) == len(files), "the weights do not match the shards")

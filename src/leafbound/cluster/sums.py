@@ -16,20 +16,14 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from leafbound.inference.averages import Average
-from leafbound.inference.certified import CertifiedModel
-from leafbound.inference.estimated import (
-    _CENTRE_NOISE,
-    _HIDDEN_BIAS,
-    _LEAN_TO_BIAS,
-    _NOISE_IN_LEAN,
-    _STRUCTURE,
-    EstimatedFit,
-)
+from leafbound.inference.certified import CertifiedModel, certified_errors
+from leafbound.inference.estimated import STRUCTURE, EstimatedFit, LocalSums, forest_errors, with_bias
 from leafbound.inference.fit import Errors
 from leafbound.inference.model import Model
 from leafbound.inference.squares import unit_squares
 from leafbound.inference.weights import Piece, Weights
 from leafbound.runtime.arrays import Floats
+from leafbound.theory.statements import Noise
 from leafbound.trees.sample import Queries
 
 
@@ -63,7 +57,7 @@ def mean_sums(shard: Shard, queries: Queries) -> Sums:
 
 
 def error_sums(shard: Shard, queries: Queries) -> Sums:
-    """What `certified_errors` or `estimated_errors` needs."""
+    """What `pooled_errors` needs."""
     model, fit = shard.model, shard.model.fits[0]
     if isinstance(model, CertifiedModel):
         errors = fit.errors(queries)
@@ -81,29 +75,18 @@ def error_sums(shard: Shard, queries: Queries) -> Sums:
     return Sums(mass(shard, queries), *np.hsplit(model.weights.collect(queries, sums, fit.budget), [4]))
 
 
-def certified_errors(sums: Sums, max_sd: float) -> Errors:
-    (prediction, bias), (squares,) = sums.linear.T, sums.quadratic.T
-    sampling = max_sd**2 * squares
-    return Errors(prediction, bias**2, sampling, 1 / squares, np.zeros_like(bias), np.sqrt(bias**2 + sampling))
-
-
-def estimated_errors(sums: Sums, typical_lean: float) -> Errors:
+def pooled_errors(sums: Sums, noise: Noise | None, typical_lean: float) -> Errors:
     """One forest's formula, on the pooled sums. `typical_lean` is the mean of the pooled lean² over the table.
 
     In one forest the term in spread² stands for the variance of the cuts, and covers some bias that the lean
     misses. Shards cut independently, so only its part by πₖ² is variance. The rest is kept, as bias.
     """
+    if noise:
+        (prediction, bias), (squares,) = sums.linear.T, sums.quadratic.T
+        return certified_errors(prediction, bias, squares, noise)
     (prediction, lean, beyond, spread), (squares, variance, independent_spread) = sums.linear.T, sums.quadratic.T
-    sampling = variance + _STRUCTURE * independent_spread
-    unseen = _STRUCTURE * np.maximum(spread - independent_spread, 0) + beyond**2
-    return Errors(
-        prediction=prediction,
-        approximation=_LEAN_TO_BIAS * np.maximum(lean**2 - _NOISE_IN_LEAN * sampling, 0) + unseen,
-        sampling=sampling,
-        effective_size=1 / squares,
-        shift=lean,
-        margin=np.sqrt(sampling + _CENTRE_NOISE * variance + lean**2 + _HIDDEN_BIAS * typical_lean + unseen),
-    )
+    errors = forest_errors(prediction, LocalSums(variance, independent_spread, lean), squares, typical_lean)
+    return with_bias(errors, STRUCTURE * np.maximum(spread - independent_spread, 0) + beyond**2)
 
 
 def mass(shard: Shard, queries: Queries) -> Floats:

@@ -56,7 +56,7 @@ class BaseRegressor(RegressorMixin, LinearQuestions, Understanding):
 
         They never cross. Without `X`, the answer is for the training rows, out of bag.
         """
-        levels, queries = _read_levels(quantiles), self._queries(X)
+        levels, queries = read_levels(quantiles), self._queries(X)
         with self._threads():
             return self._by_output([response_of(fit).quantiles(queries, levels) for fit in self.model_.fits])
 
@@ -86,7 +86,7 @@ class BaseRegressor(RegressorMixin, LinearQuestions, Understanding):
         Each level in `quantiles`, and each threshold in `exceed`, adds a column. Out of bag without `X`.
         """
         check_level(level, side)
-        levels, thresholds, queries = _read_levels(quantiles), _read_list("exceed", exceed), self._queries(X)
+        levels, thresholds, queries = read_levels(quantiles), read_list("exceed", exceed), self._queries(X)
         with self._threads():
             return tabulate(self.model_, queries, level, side, levels, thresholds)
 
@@ -111,15 +111,15 @@ def _read_numbers(name: str, values: Any) -> Floats:
     return numbers.astype(np.float64)
 
 
-def _read_list(name: str, values: Any) -> Floats:
+def read_list(name: str, values: Any) -> Floats:
     numbers = _read_numbers(name, values)
     if numbers.ndim > 1:
         raise ValueError(f"{name} must be a number or a flat list of numbers, but has shape {numbers.shape}.")
     return np.atleast_1d(numbers)
 
 
-def _read_levels(quantiles: Any) -> Floats:
-    levels = _read_list("quantiles", quantiles)
+def read_levels(quantiles: Any) -> Floats:
+    levels = read_list("quantiles", quantiles)
     if (faults := levels[(levels <= 0) | (levels >= 1)]).size:
         raise ValueError(f"quantiles must be strictly between 0 and 1, such as 0.9, got {faults[0]}.")
     return levels

@@ -78,10 +78,10 @@ def load(path: StrPath) -> Any:
         If the file is cut short, damaged, not a model, or in the format of a later release.
     """
     with Path(path).open("rb") as stream:
-        with _blaming(f"{path} is not a leafbound model file, or is cut short"):
+        with blaming(f"{path} is not a leafbound model file, or is cut short"):
             archive = ZipFile(stream)
             require(HEADER in archive.namelist(), f"it holds no {HEADER}")
-        with _blaming(f"{path} is damaged"):
+        with blaming(f"{path} is damaged"):
             file = Reader(archive, os.fstat(stream.fileno()).st_size)
             version = file.header["version"]
             require(type(version) is int and version >= 1, "it has no format version")
@@ -90,7 +90,7 @@ def load(path: StrPath) -> Any:
                 f"{path} is in model format {version}, and leafbound {__version__} reads formats up to {VERSION}. "
                 "Upgrade leafbound."
             )
-        with _blaming(f"{path} is damaged"):
+        with blaming(f"{path} is damaged"):
             return _read_estimator(file)
 
 
@@ -142,7 +142,7 @@ def _read_classes(saved: Any, model: Model) -> np.ndarray:
 
 
 @contextmanager
-def _blaming(verdict: str) -> Iterator[None]:
+def blaming(verdict: str) -> Iterator[None]:
     try:
         yield
     except _DAMAGE + _MISSHAPEN as error:

@@ -17,7 +17,7 @@ from leafbound import __version__
 from leafbound.estimators.plain import HonestForestRegressor
 from leafbound.files.archive import require
 from leafbound.files.atomic import StrPath, atomic_path
-from leafbound.files.models import _blaming, load, save
+from leafbound.files.models import blaming, load, save
 from leafbound.inference.model import Model
 
 MANIFEST = "leafbound-shards.json"
@@ -82,12 +82,12 @@ def read_folder(path: StrPath) -> tuple[list[ShardFile], dict[str, Any]]:
     folder = Path(path)
     if not (folder / MANIFEST).is_file():
         raise ValueError(f"{path} is not a sharded leafbound model: there is no {MANIFEST} in it.")
-    with _blaming(f"{folder / MANIFEST} is damaged"):
+    with blaming(f"{folder / MANIFEST} is damaged"):
         content = json.loads((folder / MANIFEST).read_bytes())
         is_later = content["version"] > VERSION
     if is_later:
         raise ValueError(f"{path} is in a later format than leafbound {__version__} reads. Upgrade leafbound.")
-    with _blaming(f"{folder / MANIFEST} is damaged"):
+    with blaming(f"{folder / MANIFEST} is damaged"):
         require(content.pop("checksum") == _checksum(content), "its checksum does not match")
         files, record = [ShardFile(*entry) for entry in content["files"]], content["model"]
         require(files and all(_SHARD_NAME.fullmatch(file.name) for file in files), "a shard has a wrong name")

@@ -35,7 +35,8 @@ def accuracy(model: Model, mse: float, score: float) -> str:
 
 
 def estimated_limits(model: Model, noise: float, approximation: float, sampling: float) -> list[str]:
-    mse, larger, sentences = noise + approximation + sampling, limited_by(approximation, sampling), []
+    mse, larger = noise + approximation + sampling, limited_by(approximation, sampling)
+    sentences: list[str] = []
     if not model.y_variance.any():
         return sentences
     if not len(model.forest.splits):

@@ -8,11 +8,12 @@ from leafbound.runtime.kernels import kernel, step
 from leafbound.runtime.limits import check_memory
 from leafbound.runtime.threads import blocks, run_all
 from leafbound.trees.forest import Forest
-from leafbound.trees.routing import BLOCK, NO_LEAF, sum_leaves
+from leafbound.trees.routing import NO_LEAF, sum_leaves
 from leafbound.trees.sample import Queries
 
 _MEMBERS_PER_CALL = 1 << 22
-_WORK_WORTH_A_THREAD = 20_000
+_MEMBERS_WORTH_A_THREAD = 200_000
+_FEW = 64
 _LIGHT = 1e-7
 _WIDE = 8
 
@@ -28,16 +29,12 @@ class Average:
         self.width = values.shape[1]
         self.limits = np.array([values.min(axis=0), values.max(axis=0)])
         self.table = leaf_means(weights.forest, self.values)
-        self._fewest_for_a_thread = _WORK_WORTH_A_THREAD // weights.forest.tree_count + 1
 
     def __call__(self, queries: Queries) -> Floats:
         """(queries, k)."""
-        smallest = self._fewest_for_a_thread
-        if len(queries.X) < 2 * smallest:
+        if len(queries.X) <= _FEW:
             return self._block(queries)
-        return np.concatenate(
-            run_all(lambda block: self._block(queries.take(block)), blocks(queries.size, BLOCK, smallest))
-        )
+        return self.weights.by_block(queries, lambda block, _: self._block(block))
 
     def at_leaves(self, queries: Queries, leaves: Ints) -> Floats:
         """The same, for queries whose leaves are known."""
@@ -75,7 +72,7 @@ def leaf_means(forest: Forest, values: Floats) -> Floats:
     per_member = leaves / len(forest.members)
     run_all(
         lambda block: _leaf_means(forest, values, block.start, table[block]),
-        blocks(leaves, int(_MEMBERS_PER_CALL * per_member), int(10 * _WORK_WORTH_A_THREAD * per_member) + 1),
+        blocks(leaves, int(_MEMBERS_PER_CALL * per_member), int(_MEMBERS_WORTH_A_THREAD * per_member) + 1),
     )
     return table
 

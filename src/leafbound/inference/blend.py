@@ -48,9 +48,14 @@ class BlendedFit(EstimatedFit):
         super().__init__(plain.weights, plain.y)
         self.plain, self.chains = plain, model.chains
         self.plain_share, self.linear_share, self.chain_share = map(float, model.shares)
+        if self.plain_share:
+            _ = plain.forest_mean  # Made once, here, and not by each thread that asks.
         self.linear = LocalLinear(model.slopes, self.sample, self.y) if model.slopes else None
 
     def predict(self, queries: Queries) -> Floats:
+        return self.weights.by_block(queries, lambda block, _: self._predict_block(block))
+
+    def _predict_block(self, queries: Queries) -> Floats:
         prediction = np.zeros(queries.size)
         if self.plain_share:
             prediction += self.plain_share * self.plain.predict(queries)

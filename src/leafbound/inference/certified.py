@@ -19,6 +19,16 @@ from leafbound.trees.honesty import Honesty
 from leafbound.trees.sample import Queries
 
 
+def certified_errors(prediction: Floats, bias: Floats, squares: Floats, noise: Noise) -> Errors:
+    """b² and σ²Σw², from the worst bias b and Σw²."""
+    sampling = noise.max_sd**2 * squares
+    return Errors(prediction, bias**2, sampling, 1 / squares, np.zeros_like(bias), np.sqrt(bias**2 + sampling))
+
+
+def certified_width(errors: Errors, noise: Noise, alpha: float, sides: int) -> Floats:
+    return half_width(np.sqrt(errors.approximation), np.sqrt(errors.sampling), alpha, noise.tails, sides)
+
+
 class CertifiedFit(Fit):
     basis = "certified"
     budget = EXACT_BUDGET
@@ -29,29 +39,18 @@ class CertifiedFit(Fit):
 
     def errors_at(self, piece: Piece) -> Errors:
         exposure = self.certificate.exposure(piece)
-        approximation, sampling = exposure.bias**2, self.noise.max_sd**2 * exposure.squares
+        bias = exposure.bias
         if self.honesty is Honesty.SINGLE and piece.queries.rows is not None:
             # A row alone in all its leaves falls back on other rows, and some of those chose the splits.
-            halves = self.sample.unit[piece.rows] % 2
-            approximation[np.minimum.reduceat(halves, piece.bounds[:-1]) == 0] = np.inf
-        return Errors(
-            prediction=self.forest_mean.at_leaves(piece.queries, piece.leaves)[:, 0],
-            approximation=approximation,
-            sampling=sampling,
-            effective_size=1 / exposure.squares,
-            shift=np.zeros_like(sampling),
-            margin=np.sqrt(approximation + sampling),
-        )
+            bias = np.where(self.sample.unit[piece.rows[piece.bounds[:-1]]] % 2 == 0, np.inf, bias)
+        prediction = self.forest_mean.at_leaves(piece.queries, piece.leaves)[:, 0]
+        return certified_errors(prediction, bias, exposure.squares, self.noise)
 
     def half_width(self, errors: Errors, alpha: float, sides: int) -> Floats:
-        return half_width(np.sqrt(errors.approximation), np.sqrt(errors.sampling), alpha, self.noise.tails, sides)
+        return certified_width(errors, self.noise, alpha, sides)
 
     def prepare(self) -> None:
         _ = self.forest_mean
-
-    def worst_bias(self, queries: Queries) -> Floats:
-        """b: the most that each prediction's mean can be from f(x)."""
-        return np.sqrt(self.errors(queries).approximation)
 
     def interval(self, queries: Queries, level: float, side: str) -> Floats:
         limits, spread = super().interval(queries, level, side), np.ptp(self.y)

@@ -14,7 +14,6 @@ from leafbound.inference.tabular import Tabular
 from leafbound.inference.weights import Weights
 from leafbound.runtime.arrays import Floats, Int32s, Ints, read_only
 from leafbound.runtime.kernels import kernel
-from leafbound.runtime.threads import run_all
 from leafbound.trees.ancestry import NO_PARENT, find_ancestry
 from leafbound.trees.routing import NO_LEAF
 from leafbound.trees.sample import Queries
@@ -82,12 +81,13 @@ class Paths:
 
     def __call__(self, queries: Queries) -> Floats:
         """(queries, features)."""
-        moves = np.zeros(queries.X.shape)
-        run_all(
-            lambda block: _climb(self.nodes, self.weights.leaves(queries.take(block)), moves[block]),
-            self.weights.blocks(queries),
-        )
-        return moves
+
+        def climb(block: Queries, _: Ints) -> Floats:
+            moves = np.zeros(block.X.shape)
+            _climb(self.nodes, self.weights.leaves(block), moves)
+            return moves
+
+        return self.weights.by_block(queries, climb)
 
 
 def mean_paths(weights: Weights, y: Floats) -> Paths:
@@ -117,15 +117,19 @@ def _average_upwards(nodes: _Nodes, leaf_mass: Floats, split_mass: Floats) -> No
 
 @kernel
 def _climb(nodes: _Nodes, leaves: Ints, moves: Floats) -> None:
+    """Tree by tree, so that the upper nodes stay in cache."""
+    for tree in range(leaves.shape[1]):
+        for query in range(len(leaves)):
+            leaf = leaves[query, tree]
+            if leaf == NO_LEAF:
+                continue
+            vote, below, split = nodes.vote[leaf], nodes.leaf_value[leaf], nodes.leaf_parent[leaf]
+            while split != NO_PARENT:
+                moves[query, nodes.split_feature[split]] += vote * (below - nodes.split_value[split])
+                below, split = nodes.split_value[split], nodes.split_parent[split]
     for query in range(len(leaves)):
         votes = 0.0
         for leaf in leaves[query]:
-            if leaf != NO_LEAF:
-                votes += nodes.vote[leaf]
-        for leaf in leaves[query]:
-            if leaf == NO_LEAF:
-                continue
-            share, below, split = nodes.vote[leaf] / votes, nodes.leaf_value[leaf], nodes.leaf_parent[leaf]
-            while split != NO_PARENT:
-                moves[query, nodes.split_feature[split]] += share * (below - nodes.split_value[split])
-                below, split = nodes.split_value[split], nodes.split_parent[split]
+            votes += 0.0 if leaf == NO_LEAF else nodes.vote[leaf]
+        for feature in range(moves.shape[1]):
+            moves[query, feature] /= votes

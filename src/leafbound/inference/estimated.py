@@ -23,7 +23,7 @@ from leafbound.runtime.arrays import Floats
 from leafbound.runtime.caching import cached_property
 
 # Another sample would move the cuts too. That variance is about this share of spread².
-_STRUCTURE = 0.1
+STRUCTURE = 0.1
 # The lean is smoothed twice, so its square shows about a fifth of the squared bias, and carries noise.
 _LEAN_TO_BIAS = 5.0
 _NOISE_IN_LEAN = 0.2
@@ -51,6 +51,30 @@ class Influence(NamedTuple):
     tilt: Callable[[Piece], Piece]
 
 
+def forest_errors(prediction: Floats, sums: LocalSums, squares: Floats, typical_lean: float) -> Errors:
+    """`squares` is Σw², and `typical_lean` the mean of lean² over the training rows."""
+    variance, spread, lean = sums
+    sampling = variance + STRUCTURE * spread
+    return Errors(
+        prediction=prediction,
+        approximation=_LEAN_TO_BIAS * np.maximum(lean**2 - _NOISE_IN_LEAN * sampling, 0),
+        sampling=sampling,
+        effective_size=1 / squares,
+        shift=lean,
+        margin=np.sqrt(sampling + _CENTRE_NOISE * variance + lean**2 + _HIDDEN_BIAS * typical_lean),
+    )
+
+
+def with_bias(errors: Errors, squared_bias: Floats) -> Errors:
+    """The errors with one more source of bias."""
+    margin = np.sqrt(errors.margin**2 + squared_bias)
+    return errors._replace(approximation=errors.approximation + squared_bias, margin=margin)
+
+
+def student_width(errors: Errors, units: int, alpha: float, sides: int) -> Floats:
+    return stdtrit(units - 1, 1 - alpha / sides) * errors.margin
+
+
 class EstimatedFit(Fit):
     basis = "estimated"
 
@@ -65,28 +89,19 @@ class EstimatedFit(Fit):
         return LocalSums(variance, spread, lean)
 
     def errors_at(self, piece: Piece) -> Errors:
-        errors, beyond = self.errors_within(piece), self.extrapolation(piece.queries.X)
-        return errors._replace(approximation=errors.approximation + beyond, margin=np.sqrt(errors.margin**2 + beyond))
+        return with_bias(self.errors_within(piece), self.extrapolation(piece.queries.X))
 
     def errors_within(self, piece: Piece) -> Errors:
         """The errors as if no query lay past the data."""
-        variance, spread, lean = self.local_sums(piece)
-        sampling = variance + _STRUCTURE * spread
-        return Errors(
-            prediction=self.forest_mean.at_leaves(piece.queries, piece.leaves)[:, 0],
-            approximation=_LEAN_TO_BIAS * np.maximum(lean**2 - _NOISE_IN_LEAN * sampling, 0),
-            sampling=sampling,
-            effective_size=1 / unit_squares(piece, self.sample),
-            shift=lean,
-            margin=np.sqrt(sampling + _CENTRE_NOISE * variance + lean**2 + _HIDDEN_BIAS * self._typical_lean),
-        )
+        prediction = self.forest_mean.at_leaves(piece.queries, piece.leaves)[:, 0]
+        return forest_errors(prediction, self.local_sums(piece), unit_squares(piece, self.sample), self._typical_lean)
 
     @property
     def influences(self) -> list[Influence]:
         return [Influence(1.0, self.weights, lambda piece: piece)]
 
     def half_width(self, errors: Errors, alpha: float, sides: int) -> Floats:
-        return stdtrit(self.sample.unit_count - 1, 1 - alpha / sides) * errors.margin
+        return student_width(errors, self.sample.unit_count, alpha, sides)
 
     def prepare(self) -> None:
         _ = self.forest_mean, self._typical_lean, self._variance_per_unit

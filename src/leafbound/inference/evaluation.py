@@ -166,8 +166,8 @@ def _effective_rows(weight: Floats | None, rows: int) -> float:
 
 def _share_outside(model: Model, X: Floats, weight: Floats | None) -> float:
     novelty = model.novelty
-    outside = model.weights.reduce(Queries(X), lambda piece: novelty.codes(piece) != 0, model.fits[0].budget)
-    return float(np.average(np.concatenate(outside), weights=weight))
+    outside = model.weights.collect(Queries(X), lambda piece: novelty.codes(piece) != 0, model.fits[0].budget)
+    return float(np.average(outside, weights=weight))
 
 
 def _verdict(findings: list[str], rows: int, outside: float) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """A fitted regression function of one output, and the account that it gives of its own error."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -56,13 +57,7 @@ class Fit(ABC):
         return Errors(*self.weights.collect(queries, lambda p: np.column_stack(self.errors_at(p)), self.budget).T)
 
     def limits(self, errors: Errors, level: float, side: str) -> Floats:
-        """An interval for E[Y | x], stretched to hold the prediction: (queries, 2)."""
-        reach = self.half_width(errors, 1 - level, 2 if side == "both" else 1)
-        return open_side(
-            errors.prediction + np.minimum(errors.shift - reach, 0),
-            errors.prediction + np.maximum(errors.shift + reach, 0),
-            side,
-        )
+        return mean_limits(errors, self.half_width, level, side)
 
     def interval(self, queries: Queries, level: float, side: str) -> Floats:
         """`limits`, with no more than the result held in memory."""
@@ -101,6 +96,13 @@ class Fit(ABC):
 
 def limited_by(approximation: Floats | float, sampling: Floats | float) -> NDArray[np.str_]:
     return np.where(approximation > sampling, "approximation", "sampling")
+
+
+def mean_limits(errors: Errors, half_width: Callable[[Errors, float, int], Floats], level: float, side: str) -> Floats:
+    """An interval for E[Y | x], stretched to hold the prediction: (queries, 2)."""
+    reach = half_width(errors, 1 - level, 2 if side == "both" else 1)
+    lower, upper = np.minimum(errors.shift - reach, 0), np.maximum(errors.shift + reach, 0)
+    return open_side(errors.prediction + lower, errors.prediction + upper, side)
 
 
 def open_side(lower: Floats, upper: Floats, side: str) -> Floats:

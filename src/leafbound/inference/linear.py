@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from leafbound.inference.batches import Gathered
 from leafbound.inference.tabular import Tabular, text_table
 from leafbound.inference.weights import Piece, Weights
 from leafbound.runtime.arrays import Floats
@@ -89,18 +90,18 @@ def signed_weights(
     `visit` is given the forest's weights piece by piece, and returns those to combine, with the figures.
     """
     by_query = sparse.csc_array(questions.coefficients)
-    total, figures = sparse.csr_array((questions.count, weights.sample.size)), []
+    total, figures = sparse.csr_array((questions.count, weights.sample.size)), Gathered(len(questions.X))
+
+    def combine(start: int, coefficients: sparse.csc_array, piece: Piece) -> sparse.csr_array:
+        piece, own_figures = visit(piece)
+        figures.store(start + piece.where, own_figures)
+        return coefficients[:, piece.where].tocsr() @ piece.as_matrix()
+
     for start in range(0, len(questions.X), _QUERIES_AT_A_TIME):
         chunk = slice(start, start + _QUERIES_AT_A_TIME)
-
-        def combine(piece: Piece, coefficients: sparse.csc_array = by_query[:, chunk]) -> tuple[Any, Floats]:
-            piece, own_figures = visit(piece)
-            return coefficients[:, piece.where].tocsr() @ piece.as_matrix(), own_figures
-
-        matrices, more = zip(*weights.reduce(Queries(questions.X[chunk]), combine, budget), strict=True)
-        total = reduce(add, matrices, total)
-        figures.extend(more)
-    return total, np.concatenate(figures)
+        parts = weights.reduce(Queries(questions.X[chunk]), partial(combine, start, by_query[:, chunk]), budget)
+        total = reduce(add, parts, total)
+    return total, figures.arrays[0]
 
 
 def by_unit(sample: Sample, values: Floats) -> sparse.csr_array:

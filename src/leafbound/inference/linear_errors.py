@@ -19,6 +19,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
 
+from leafbound.inference.batches import NOMINAL_THREADS
 from leafbound.inference.estimated import EstimatedFit, Influence
 from leafbound.inference.fit import Errors, Fit
 from leafbound.inference.linear import Questions, by_unit, signed_weights
@@ -28,7 +29,7 @@ from leafbound.runtime.arrays import Floats, Ints
 from leafbound.runtime.threads import blocks, run_all
 from leafbound.trees.sample import Queries, Sample
 
-_QUESTIONS_AT_A_TIME = 256
+_QUESTIONS_AT_A_TIME = 1024
 _MOST_TERMS, _UNITS_PER_TERM, _MOST_LEVELS = 48, 8, 24
 _FEWEST_UNITS_KEPT = 512
 # A variance from few residuals is itself uncertain, and curvature leaks into slopes. Set by simulation.
@@ -44,7 +45,7 @@ def linear_answers(fit: Fit, questions: Questions, alpha: float, extra_variance:
     fit.prepare()
     band = extra_variance is not None
     errors_of = _Estimator(fit, questions) if isinstance(fit, EstimatedFit) else lambda part: _certified(fit, part)
-    pieces = [slice(None)] if band else blocks(questions.count, _QUESTIONS_AT_A_TIME, smallest=16)
+    pieces = [slice(None)] if band else blocks(questions.count, _QUESTIONS_AT_A_TIME, 16, NOMINAL_THREADS)
     results = run_all(lambda block: errors_of(_at_least_one_query(questions, block)), pieces)
     errors = Errors(*np.concatenate([np.stack(errors) for errors, _ in results], axis=1))
     if extra_variance is not None:
@@ -80,14 +81,8 @@ class _Regression(NamedTuple):
     Z: Floats  # (rows, terms)
     inverse: Floats  # (ZᵀVZ)⁻¹
     scores: Floats  # (units, terms): Σ vᵢrᵢZᵢ over each unit
-
-    @property
-    def slopes(self) -> Floats:
-        return self.inverse @ self.scores.sum(axis=0)
-
-    @property
-    def covariance(self) -> Floats:
-        return self.inverse @ (self.scores.T @ self.scores) @ self.inverse
+    slopes: Floats
+    covariance: Floats  # of the slopes, robust to groups
 
 
 class _Estimator:
@@ -144,7 +139,8 @@ class _Estimator:
         Z = self.Z[:rows]
         weighted = Z if self.sample.weight is None else Z * self.sample.weight[:rows, None]
         scores = np.add.reduceat(weighted * self.fit.residuals[:rows, None], self.sample.unit_bounds[:units])
-        return _Regression(Z, np.linalg.pinv(weighted.T @ Z, 1e-10, hermitian=True), scores)
+        inverse = np.linalg.pinv(weighted.T @ Z, 1e-10, hermitian=True).astype(float)
+        return _Regression(Z, inverse, scores, inverse @ scores.sum(axis=0), inverse @ (scores.T @ scores) @ inverse)
 
 
 class _Basis:

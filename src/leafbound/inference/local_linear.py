@@ -18,7 +18,6 @@ from leafbound.inference.weights import Piece, Weights
 from leafbound.runtime.arrays import Floats, Ints, Rows
 from leafbound.runtime.caching import cached_property
 from leafbound.runtime.kernels import kernel, step
-from leafbound.runtime.threads import run_all
 from leafbound.trees.forest import Forest
 from leafbound.trees.sample import Queries, Sample
 
@@ -84,11 +83,10 @@ class LocalLinear:
         self._means = [_start(j) for j in range(len(slopes.features))]
 
     def predict(self, queries: Queries) -> Floats:
-        def predict_block(block: slice) -> Floats:
-            part = queries.take(block)
-            return solve(self._moments(part), self._standardise(part.X), self._ridge).fits[:, -1] + self._centre
+        def predict_block(block: Queries, _: Ints) -> Floats:
+            return solve(self._moments(block), self._standardise(block.X), self._ridge).fits[:, -1] + self._centre
 
-        return np.concatenate(run_all(predict_block, self.weights.blocks(queries)))
+        return self.weights.by_block(queries, predict_block)
 
     def fit_at(self, piece: Piece) -> tuple[Floats, Piece]:
         """For a piece of this forest's weights: the predictions, and the piece with wᵢ(1 + (zᵢ − m)ᵀγ) for wᵢ."""
@@ -101,13 +99,13 @@ class LocalLinear:
 
     def contributions(self, queries: Queries) -> Floats:
         """The paths to the weighted mean, plus each slope times the query's distance from its neighbours' mean."""
+
+        def by_slopes(block: Queries, _: Ints) -> Floats:
+            moments, z = self._moments(block), self._standardise(block.X)
+            return solve(moments, z, self._ridge).slopes * (z - moments[:, self._means])
+
         moves = self._paths(queries)
-
-        def add_slopes(block: slice) -> None:
-            moments, z = self._moments(queries.take(block)), self._standardise(queries.X[block])
-            moves[block, self._features] += solve(moments, z, self._ridge).slopes * (z - moments[:, self._means])
-
-        run_all(add_slopes, self.weights.blocks(queries))
+        moves[:, self._features] += self.weights.by_block(queries, by_slopes)
         return moves
 
     @cached_property

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from leafbound.inference.batches import Gathered
 from leafbound.inference.certified import CertifiedModel
 from leafbound.inference.fit import Errors, limited_by
 from leafbound.inference.model import Model
@@ -13,9 +14,8 @@ from leafbound.inference.tabular import Tabular, text_table, with_note
 from leafbound.inference.weights import Piece
 from leafbound.runtime.arrays import Bools, Floats, Ints
 from leafbound.runtime.limits import check_memory
-from leafbound.runtime.threads import run_all
 from leafbound.trees.cells import diameters
-from leafbound.trees.routing import NO_LEAF, find_leaves
+from leafbound.trees.routing import NO_LEAF
 from leafbound.trees.sample import Queries
 
 
@@ -115,8 +115,8 @@ def localize(model: Model, queries: Queries, single_output: bool) -> Localizatio
             *_certified_details(model, piece, leaves.diameter),
         )
 
-    pieces = model.weights.reduce(queries, describe, model.fits[0].budget)
-    occupancy, diameter, codes, table, leaf_bound, tree_bound, shares = map(np.concatenate, zip(*pieces, strict=True))
+    found = model.weights.collect_several(queries, describe, model.fits[0].budget)
+    occupancy, diameter, codes, table, leaf_bound, tree_bound, shares = found
     errors = Errors(*np.moveaxis(table[:, :, 0] if single_output else table, 1, 0))
     return Localization(
         prediction=errors.prediction,
@@ -150,23 +150,18 @@ def _certified_details(model: Model, piece: Piece, diameter: Floats) -> tuple[Fl
 
 def leaf_numbers(model: Model, X: Floats) -> Ints:
     """Each query's leaf in each tree, numbered from 0 within the tree."""
-    _check_size(model, X, 16)
-    forest, queries, first = model.forest, Queries(X), model.forest.leaf_bounds[:-1]
-    return np.concatenate(
-        run_all(
-            lambda block: find_leaves(forest, model.sample.columns, queries.take(block)) - first,
-            model.weights.blocks(queries),
-        )
-    )
+    _check_size(model, X, 8)
+    first = model.forest.leaf_bounds[:-1]
+    return model.weights.by_block(Queries(X), lambda block, _: model.weights.leaves(block) - first)
 
 
 def measure_leaves(model: Model, X: Floats) -> Leaves:
-    _check_size(model, X, 32)
-
-    def measure(block: slice) -> Leaves:
-        return _measure(model, X[block], model.weights.leaves(Queries(X[block])))
-
-    return Leaves(*map(np.concatenate, zip(*run_all(measure, model.weights.blocks(Queries(X))), strict=True)))
+    _check_size(model, X, 16)
+    gathered, weights = Gathered(len(X)), model.weights
+    weights.each_block(
+        Queries(X), lambda block, where: gathered.store(where, *_measure(model, block.X, weights.leaves(block)))
+    )
+    return Leaves(*gathered.arrays)
 
 
 def _measure(model: Model, X: Floats, leaves: Ints) -> Leaves:

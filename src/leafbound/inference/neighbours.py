@@ -49,7 +49,7 @@ def find_neighbours(weights: Weights, queries: Queries, k: int, responses: np.nd
     rows, heaviest = np.full((queries.size, k), NO_ROW), np.zeros((queries.size, k))
 
     def choose(piece: Piece) -> None:
-        for query, (start, stop) in enumerate(pairwise(piece.bounds.tolist()), piece.where.start):
+        for query, (start, stop) in zip(piece.where, pairwise(piece.bounds.tolist()), strict=True):
             row, weight = piece.rows[start:stop], piece.weights[start:stop]
             heavy = np.flatnonzero(weight >= np.partition(weight, -min(k, len(row)))[-min(k, len(row))])
             best = heavy[np.lexsort((origin[row[heavy]], -weight[heavy]))[:k]]

@@ -75,9 +75,7 @@ def tabulate(model: Model, queries: Queries, level: float, side: str, levels: Fl
             outputs.append(np.column_stack([errors.approximation, errors.sampling, errors.prediction, *limits, extras]))
         return np.stack(outputs, axis=-1), novelty.codes(piece) != 0
 
-    table, outside = map(
-        np.concatenate, zip(*model.weights.reduce(queries, describe, model.fits[0].budget), strict=True)
-    )
+    table, outside = model.weights.collect_several(queries, describe, model.fits[0].budget)
     columns = np.moveaxis(table[:, :, 0] if len(model.fits) == 1 else table, 1, 0)
     approximation, sampling, prediction, mean_lower, mean_upper, response_lower, response_upper, *extras = columns
     return Predictions(

@@ -4,7 +4,6 @@
 out-of-bag residual over its local scale. Quantiles take the λ with the least out-of-bag pinball loss.
 """
 
-from collections.abc import Callable
 from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
@@ -15,7 +14,6 @@ from leafbound.inference.quantiles import Places, Shape, order_responses, residu
 from leafbound.inference.scatter import Scatter, row_weights, spaced_rows
 from leafbound.runtime.arrays import Floats, Ints
 from leafbound.runtime.caching import cached_property
-from leafbound.runtime.threads import run_all
 from leafbound.trees.sample import Queries
 
 _TUNING_LEVELS = np.array([0.025, 0.1, 0.3, 0.5, 0.7, 0.9, 0.975])
@@ -57,7 +55,7 @@ class Response:
 
     def interval(self, queries: Queries, level: float, side: str) -> Floats:
         """(queries, 2)."""
-        return self._by_block(queries, lambda part, _: self.limits(self._places(part, False), level, side))
+        return self.weights.by_block(queries, lambda part, _: self.limits(self._places(part, False), level, side))
 
     def quantiles(self, queries: Queries, levels: Floats) -> Floats:
         """(queries, levels)."""
@@ -104,12 +102,9 @@ class Response:
 
     def _solve_all(self, queries: Queries, shape: Shape, levels: Floats, thresholds: Floats) -> Floats:
         local = shape.local_share > 0
-        return self._by_block(
-            queries, lambda part, block: self.solve(shape, self._places(part, local), levels, thresholds[block])
+        return self.weights.by_block(
+            queries, lambda part, where: self.solve(shape, self._places(part, local), levels, thresholds[where])
         )
 
     def _places(self, queries: Queries, with_leaves: bool) -> Places:
         return self.places(queries, self.fit.predict(queries), self.weights.leaves(queries) if with_leaves else None)
-
-    def _by_block(self, queries: Queries, answer: Callable[[Queries, slice], Floats]) -> Floats:
-        return np.concatenate(run_all(lambda block: answer(queries.take(block), block), self.weights.blocks(queries)))

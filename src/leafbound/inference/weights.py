@@ -15,28 +15,28 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy import sparse
 
+from leafbound.inference.batches import Gathered, each_block
 from leafbound.runtime.arrays import Floats, Int32s, Ints, Rows, read_only
 from leafbound.runtime.caching import cached_property
 from leafbound.runtime.kernels import kernel, step
 from leafbound.runtime.limits import check_memory
-from leafbound.runtime.threads import blocks, run_all
+from leafbound.runtime.prefetch import prefetch
 from leafbound.trees.forest import Forest
-from leafbound.trees.routing import BLOCK, NO_LEAF, find_leaves
+from leafbound.trees.routing import NO_LEAF, find_leaves
 from leafbound.trees.sample import Queries, Sample
 
 Result = TypeVar("Result")
 
-# Non-zero weights that one thread holds at a time, and leaf numbers likewise.
+# Non-zero weights that one thread holds at a time.
 _ENTRIES_PER_PIECE = 1 << 19
-_LEAVES_PER_BLOCK = 1 << 19
 _FEWEST_UNITS_KEPT = 64
 _LAST_RESORT = 1024
 
 
 class Piece(NamedTuple):
-    """The weights of some consecutive queries. The arrays are reused: copy what must outlive the call."""
+    """The weights of some of the queries. The arrays are reused: copy what must outlive the call."""
 
-    where: slice  # among all the queries
+    where: Ints  # their places among all the queries
     queries: Queries
     leaves: Ints  # (queries, trees)
     bounds: Ints  # query q owns entries [q] to [q + 1]
@@ -87,12 +87,17 @@ class Weights:
             own[known] = self.sample.unit_bounds[self.sample.unit[queries.rows[known], None] + np.arange(2)]
         return own
 
-    def blocks(self, queries: Queries) -> list[slice]:
-        """Ranges of queries whose leaves fit in a bounded space."""
-        return blocks(queries.size, min(_LEAVES_PER_BLOCK // self.forest.tree_count + 1, BLOCK), smallest=32)
+    def each_block(self, queries: Queries, function: Callable[[Queries, Ints], Result]) -> list[Result]:
+        return list(each_block(self.forest, self.sample.columns, queries, function))
+
+    def by_block(self, queries: Queries, function: Callable[[Queries, Ints], np.ndarray]) -> np.ndarray:
+        """`each_block`, for a function that gives one row for each query."""
+        gathered = Gathered(queries.size)
+        self.each_block(queries, lambda block, where: gathered.store(where, function(block, where)))
+        return gathered.arrays[0]
 
     def reduce(self, queries: Queries, function: Callable[[Piece], Result], budget: int | None = None) -> list[Result]:
-        """Apply `function` to the weights of the queries, piece by piece, in bounded memory.
+        """Apply `function` to the weights of the queries, piece by piece in no set order.
 
         A query whose leaves hold more than `budget` rows in all is thinned to about that many: it keeps
         the weights of the sample's leading units, which are a random choice, and scales them to sum to one.
@@ -101,11 +106,11 @@ class Weights:
         size = self.sample.size
         weight = read_only(np.empty(0) if self.sample.weight is None else self.sample.weight)
 
-        def reduce_block(block: slice) -> list[Result]:
+        def reduce_block(part: Queries, where: Ints) -> list[Result]:
             if not hasattr(mine, "scratch"):
                 room = _ENTRIES_PER_PIECE + size + 1
                 mine.scratch = _Scratch(np.zeros(size), np.empty(room, np.uint32), np.empty(room))
-            scratch, part = mine.scratch, queries.take(block)
+            scratch = mine.scratch
             leaves, own = self.leaves(part), self.own_rows(part)
             stops = self._thinning(leaves, budget)
             results, start = [], 0
@@ -114,7 +119,7 @@ class Weights:
                 count = _gather(self.forest, weight, leaves[start:], own[start:], stops[start:], scratch, bounds)
                 here, entries = slice(start, start + count), bounds[count]
                 piece = Piece(
-                    where=slice(block.start + here.start, block.start + here.stop),
+                    where=where[here],
                     queries=part.take(here),
                     leaves=leaves[here],
                     bounds=bounds[: count + 1],
@@ -127,20 +132,20 @@ class Weights:
                 start += count
             return results
 
-        return [result for results in run_all(reduce_block, self.blocks(queries)) for result in results]
+        return [result for results in self.each_block(queries, reduce_block) for result in results]
 
-    def collect(self, queries: Queries, function: Callable[[Piece], Floats], budget: int | None = None) -> Floats:
+    def collect(
+        self, queries: Queries, function: Callable[[Piece], np.ndarray], budget: int | None = None
+    ) -> np.ndarray:
         """`reduce`, for a function that gives one row for each query."""
-        tables: list[Floats] = []  # If two threads make one at the same time, all use the first.
+        return self.collect_several(queries, lambda piece: (function(piece),), budget)[0]
 
-        def store(piece: Piece) -> None:
-            rows = function(piece)
-            if not tables:
-                tables.append(np.empty((queries.size, *rows.shape[1:]), rows.dtype))
-            tables[0][piece.where] = rows
-
-        self.reduce(queries, store, budget)
-        return tables[0]
+    def collect_several(
+        self, queries: Queries, function: Callable[[Piece], tuple[np.ndarray, ...]], budget: int | None = None
+    ) -> list[np.ndarray]:
+        gathered = Gathered(queries.size)
+        self.reduce(queries, lambda piece: gathered.store(piece.where, *function(piece)), budget)
+        return gathered.arrays
 
     def matrix(self, queries: Queries) -> sparse.csr_array:
         """The weights as (queries, rows of the user's table)."""
@@ -149,13 +154,16 @@ class Weights:
         check_memory(24 * entries, f"A matrix of {entries:,.0f} weights", "Ask for fewer queries at a time.")
         origin: Int32s = self.sample.origin.astype(np.int32)
 
-        def as_matrix(piece: Piece) -> sparse.csr_array:
+        def as_matrix(piece: Piece) -> tuple[sparse.csr_array, Ints]:
             arrays = (piece.weights.copy(), origin[piece.rows], piece.bounds.astype(np.int32))
             matrix = sparse.csr_array(arrays, shape=(piece.queries.size, self.sample.table_size))
             matrix.sort_indices()
-            return matrix
+            return matrix, piece.where
 
-        return sparse.vstack(self.reduce(queries, as_matrix), format="csr")
+        parts, places = zip(*self.reduce(queries, as_matrix), strict=True)
+        stacked = sparse.vstack(parts, format="csr")
+        del parts
+        return stacked[np.argsort(np.concatenate(places))]
 
     @cached_property
     def _occupancy(self) -> Int32s:
@@ -206,6 +214,10 @@ def _spread(forest: Forest, leaves: Ints, own: Ints, stop: int, dense: Floats, r
     """Add 1/N to `dense` for each row of each leaf, list the distinct rows, and return their number."""
     count = np.uint64(0)
     first_own, own_count = own[0], np.uint64(own[1] - own[0])
+    for leaf in leaves:  # Leaves lie far apart in memory, and the loop below would wait for each in turn.
+        if leaf != NO_LEAF:
+            prefetch(forest.members, 4 * forest.member_bounds[leaf])
+            prefetch(forest.members, 4 * forest.member_bounds[leaf] + 64)
     for leaf in leaves:
         if leaf == NO_LEAF:
             continue

@@ -20,5 +20,5 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 def read_only(array: NDArray[Scalar]) -> NDArray[Scalar]:
     """A contiguous, read-only view: whatever the caller's array is like, a kernel compiles once."""
     view = np.ascontiguousarray(array).view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view

@@ -59,9 +59,9 @@ def tracked(results: Iterable[Result], total: int, label: str) -> Iterable[Resul
     return track(results, label, total=total, console=Console(stderr=True))
 
 
-def blocks(count: int, largest: int, smallest: int = 1) -> list[slice]:
+def blocks(count: int, largest: int, smallest: int = 1, threads: int | None = None) -> list[slice]:
     """Even slices of `range(count)`: as many for each thread, unless they would be under `smallest`."""
-    threads = max(min(thread_count(), count // smallest), 1)
+    threads = max(min(threads or thread_count(), count // smallest), 1)
     rounds = max(-(-count // (max(largest, 1) * threads)), 1)
     pieces = max(min(rounds * threads, count), 1)
     return [slice(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]

@@ -10,6 +10,7 @@ import numpy as np
 
 from leafbound.runtime.arrays import Floats, Int32s, Ints, read_only
 from leafbound.runtime.kernels import kernel, step
+from leafbound.runtime.prefetch import warm
 from leafbound.theory.statements import Modulus
 from leafbound.trees.columns import Columns
 from leafbound.trees.forest import Forest, Splits
@@ -116,6 +117,7 @@ def _extents(
         whole[query] = extent(metric, cell, X[query])
     for tree in range(len(out)):
         splits = forest.splits[forest.split_bounds[tree] : forest.split_bounds[tree + 1]]
+        warm(splits, len(X))
         for query in range(len(X)):
             x = X[query]
             count = _follow(splits, forest.positions[tree], slots, metric, spread[query], cell)

@@ -10,6 +10,7 @@ import numpy as np
 
 from leafbound.runtime.arrays import Bits, Floats, Int32s, Ints, Rows, read_only
 from leafbound.runtime.kernels import kernel, step
+from leafbound.runtime.prefetch import warm
 from leafbound.trees.columns import Columns
 from leafbound.trees.forest import Forest, Splits
 from leafbound.trees.sample import Queries
@@ -69,7 +70,8 @@ def _find_leaves(forest: Forest, descent: Descent, leaves: Ints) -> None:
 def _sum_leaves(forest: Forest, descent: Descent, table: Floats, sums: Floats) -> None:
     width = table.shape[1]
     for tree in range(len(forest.structure_half)):
-        leaves = table[_descend(forest, tree, descent) :]
+        leaves = table[_descend(forest, tree, descent) : forest.split_bounds[tree + 1] + tree + 1]
+        warm(leaves, len(descent.X) // 4)
         for i in range(_select(forest.drawn[tree], descent)):
             query = descent.active[i]
             leaf = np.uint32(~descent.node[query])
@@ -131,6 +133,7 @@ def _descend(forest: Forest, tree: int, descent: Descent) -> int:
     for query in range(len(descent.X)):
         descent.node[query] = 0
     count = _select(forest.drawn[tree], descent)
+    warm(splits, count)
     if len(splits) == 0:
         for i in range(count):
             descent.node[descent.active[i]] = ~0

@@ -24,7 +24,8 @@ class Queries(NamedTuple):
     rows: Ints | None = None  # each point's row in the sample, or -1; None if all are new
 
     def take(self, which: slice | Ints) -> "Queries":
-        return Queries(self.X[which], None if self.rows is None else self.rows[which])
+        X = self.X[which] if isinstance(which, slice) else self.X.take(which, axis=0)
+        return Queries(X, None if self.rows is None else self.rows[which])
 
     @property
     def size(self) -> int:

@@ -1,0 +1,37 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import leafbound
+from leafbound.cli import main
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = pd.DataFrame(np.random.default_rng(0).random((2000, 2)), columns=["a", "b"])
+    table = table.assign(y=3 * table["a"], row_id=range(2000))
+    table.to_parquet("t.parquet")
+    return table
+
+
+def test_fit_on_a_scheduler_writes_the_local_model(table, client, tasks_run, tmp_path, monkeypatch):
+    monkeypatch.setattr("leafbound.trees.grower._CELLS_WORTH_A_TASK", 1_000_000)
+    fit = ["fit", "t.parquet", "--target", "y", "--method", "plain", "--out"]
+    assert main([*fit, "local"]) == main([*fit, "spread", "--scheduler", client.scheduler.address]) == 0
+    assert tasks_run("grow_here") > 0
+    assert (tmp_path / "local").read_bytes() == (tmp_path / "spread").read_bytes()
+
+
+def test_fit_in_shards_then_predict(table, client, tasks_run, capsys):
+    fit = ["fit", "t.parquet", "--target", "y", "--trees", "20", "--shards", "3", "--out", "model"]
+    assert main([*fit, "--json", "--scheduler", client.scheduler.address]) == 0
+    assert json.loads(capsys.readouterr().out)["features"] == ["a", "b"]
+    assert tasks_run("grow") == 3
+    assert main(["predict", "model", "t.parquet", "--out", "answers.parquet"]) == 0
+    leafbound.save(leafbound.load("model"), "copy")
+    np.testing.assert_allclose(pd.read_parquet("answers.parquet")["prediction"], leafbound.load("copy").predict(table))
+    assert main([*fit, "--method", "boosted"]) == main(["report", "model"]) == 1
+    assert main(["evaluate", "model", "t.parquet"]) == 1
