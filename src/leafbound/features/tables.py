@@ -92,7 +92,7 @@ def read_table(X: Any) -> Table:
 
 def as_frame(data: Any) -> Table | None:
     """The table of a dataframe, collected if it is lazy. None for anything else."""
-    if isinstance(data, np.ndarray | list | tuple):
+    if isinstance(data, (np.ndarray, list, tuple)):  # A union would be built anew for every row predicted.
         return None
     if isinstance(data, nw.DataFrame | nw.LazyFrame):
         data = data.to_native()

@@ -77,8 +77,12 @@ class Disagreement(NamedTuple):
 
 
 def compare_chains(chains: tuple[Chain, ...], sample: Sample, queries: Queries) -> Disagreement:
-    each = np.column_stack([chain.predict(sample, queries.X) for chain in chains])
-    shares = chain_shares(len(chains), sample, queries)
+    return disagreement(np.column_stack([chain.predict(sample, queries.X) for chain in chains]), sample, queries)
+
+
+def disagreement(each: Floats, sample: Sample, queries: Queries) -> Disagreement:
+    """`each` is every chain's prediction: (queries, chains)."""
+    shares = chain_shares(each.shape[1], sample, queries)
     prediction = (shares * each).sum(axis=1)
     return Disagreement(prediction, each.var(axis=1, ddof=1, where=shares < 1), (prediction - each.mean(axis=1)) ** 2)
 

@@ -12,13 +12,13 @@ from leafbound.inference.weights import Weights
 from leafbound.runtime.arrays import Floats
 from leafbound.trees.ancestry import find_ancestry
 
-_MOST_MEMBERS = 4_000_000
+_MOST_MEMBERS, _MOST_TREES = 600_000, 200
 
 
 def honest_gains(weights: Weights, y: Floats) -> Floats:
     """For each feature, the variance of y that its splits explain in the average tree. May be negative."""
     sample = weights.sample
-    forest = weights.forest.first_trees(max(_MOST_MEMBERS // sample.size, 16))
+    forest = weights.forest.first_trees(int(np.clip(_MOST_MEMBERS // sample.size, 16, _MOST_TREES)))
     v = np.ones(sample.size) if sample.weight is None else sample.weight
     y = y - sample.mean(y)
     # Units alternate between the honest halves, so pairs of units alternate between the folds.

@@ -23,7 +23,7 @@ from leafbound.trees.lanes import (
 )
 from leafbound.trees.randomness import random_below
 from leafbound.trees.tally import gains, occupied, pack_responses, packed_variance
-from leafbound.trees.workspace import Node, Recipe, Workspace, cell_at, column_cells
+from leafbound.trees.workspace import Node, Recipe, Workspace, cell_at, column_cells, lane_of
 
 NO_CUT = -1
 
@@ -34,6 +34,10 @@ _ROOMY = 16
 _FEWEST_TO_REFINE = 64
 # A refined cut must beat the sampled one by this many noise variances.
 _CLEARLY_BETTER = 4.0
+# In a small node, chance gains drown real ones. So until a column has won a large node by this many of those
+# margins, its gain there counts about three quarters: half a step of a float's exponent.
+_PROVEN = 4.0
+_DOUBT = 1 << 22
 
 
 class _Search(NamedTuple):
@@ -48,6 +52,14 @@ class _Search(NamedTuple):
 
 
 @step
+def begin_cart(work: Workspace) -> None:
+    """A new tree tries every column, and doubts them all."""
+    _choose_columns(work, len(work.columns))
+    for lane in range(len(work.doubt)):
+        work.doubt[lane] = _DOUBT
+
+
+@step
 def cart_cut(recipe: Recipe, work: Workspace, node: Node, attempt: int) -> tuple[int, int]:
     """A column and the rank at or below which rows go left, or `NO_CUT` twice.
 
@@ -59,7 +71,7 @@ def cart_cut(recipe: Recipe, work: Workspace, node: Node, attempt: int) -> tuple
     if len(structure) < 2 or not pack_responses(work, structure):
         return NO_CUT, NO_CUT
     if recipe.tried_columns < len(work.columns):
-        choose_columns(work, len(work.columns) if attempt else recipe.tried_columns)
+        _choose_columns(work, len(work.columns) if attempt else recipe.tried_columns)
     checked = estimation if attempt or len(estimation) < _ROOMY * recipe.occupancy else estimation[:0]
     sampled = estimation if attempt else structure
     offset, salt = random_below(work.random, len(sampled)), random_below(work.random, LANES)
@@ -85,7 +97,8 @@ def _search_columns(work: Workspace, search: _Search) -> tuple[int, int, int, in
         tried = tile(work.tried, block * WIDTH)
         if largest(tried & 1):
             cuts = _sampled_cuts(work, work.cells[block], search)
-            allowed, unchecked = _best_keys(work, search, work.cells[block], False, cuts, tried, best)
+            doubt = tile(work.doubt, block * WIDTH) * np.int32(len(search.structure) < _FEWEST_TO_REFINE)
+            allowed, unchecked = _best_keys(work, search, work.cells[block], False, cuts, tried, doubt, best)
             if allowed:
                 best, column = allowed, block * work.width + _lane(search, allowed) % WIDTH
             if unchecked > tempting:
@@ -107,6 +120,8 @@ def _refine(
     margin = _CLEARLY_BETTER * max(noise, 0.0) * weight
     if from_bits(tempting) <= 2 * margin:
         return column, cut
+    if from_bits(tempting) > _PROVEN * margin:
+        work.doubt[lane_of(work, tempting_column)] = 0
     barred = best == 0 or from_bits(tempting) > from_bits(best) + 2 * margin
     searched = tempting_column if barred else column
     cells = column_cells(work, searched)
@@ -115,7 +130,7 @@ def _refine(
         low, high = _neighbours(work, cells, search, cut, min(low, cut), max(high, cut))
     while high - low > 2:
         stride = (high - low + LANES - 1) // LANES
-        key, _ = _best_keys(work, search, cells, True, lane_numbers() * stride + low, splat(-1), best)
+        key, _ = _best_keys(work, search, cells, True, lane_numbers() * stride + low, splat(-1), splat(0), best)
         if from_bits(key) <= from_bits(best) + margin:
             break
         best, column, cut = key, searched, low + _lane(search, key) * stride
@@ -124,7 +139,7 @@ def _refine(
 
 
 @step
-def choose_columns(work: Workspace, count: int) -> None:
+def _choose_columns(work: Workspace, count: int) -> None:
     """Mark `count` random columns as tried."""
     for lane in range(len(work.tried)):
         work.tried[lane] = 0
@@ -136,11 +151,11 @@ def choose_columns(work: Workspace, count: int) -> None:
 
 @step
 def _best_keys(
-    work: Workspace, search: _Search, cells: Int32s, single: bool, cuts: Lanes, tried: Lanes, to_beat: int
+    work: Workspace, search: _Search, cells: Int32s, single: bool, cuts: Lanes, tried: Lanes, doubt: Lanes, to_beat: int
 ) -> tuple[int, int]:
     """The best key among the cuts that the occupancy rule allows, and among all; 0 unless it passes `to_beat`."""
     least = 1 if len(search.checked) else (search.occupancy + 1) // 2
-    keys = gains(work, cells, single, search.structure, cuts, least) & tried
+    keys = (gains(work, cells, single, search.structure, cuts, least) - doubt) & tried
     keys = (keys & -LANES) | (lane_numbers() ^ search.salt)
     floor = to_beat | (LANES - 1)
     allowed = unchecked = largest(keys)

@@ -4,16 +4,16 @@ import numpy as np
 
 from leafbound.runtime.arrays import Floats, Int32s, Seeds
 from leafbound.runtime.kernels import kernel, step
-from leafbound.trees.cart import NO_CUT, cart_cut, choose_columns
+from leafbound.trees.cart import NO_CUT, begin_cart, cart_cut
 from leafbound.trees.categories import order_levels
 from leafbound.trees.columns import Ranks
 from leafbound.trees.forest import Forest, Splits
 from leafbound.trees.geometry import CART, ROOT, Geometry, begin_tree, enter
 from leafbound.trees.honesty import NO_HALF, draw_rows
-from leafbound.trees.lanes import WIDTH, store_eight, tile
+from leafbound.trees.lanes import store_eight, tile
 from leafbound.trees.randomness import random_below
 from leafbound.trees.rules import GUARD, Cut, blind_cut, narrows, too_wide
-from leafbound.trees.workspace import Node, Recipe, Workspace, cell_at, partition_rows, threshold_after
+from leafbound.trees.workspace import Node, Recipe, Workspace, cell_at, lane_of, partition_rows, threshold_after
 
 _CART_ATTEMPTS = 2
 
@@ -81,11 +81,11 @@ def _copy_cells(ranks: Ranks, work: Workspace, root: Node, positions: Int32s) ->
     for i in range(copied):
         work.rows[i] = i
     for column in range(len(work.columns)):
-        work.columns[column] = column // work.width * WIDTH + column % work.width
+        work.columns[column] = lane_of(work, column)
         first, stop = ranks.slot_bounds[column], ranks.slot_bounds[column + 1]
         if stop > first:
             order_levels(work, column, root.structure_stop, copied, positions[first:stop])
-    choose_columns(work, len(work.columns))
+    begin_cart(work)
 
 
 @step

@@ -57,6 +57,7 @@ class Workspace(NamedTuple):
     gathered: Floats  # (rows,)
     columns: Ints  # a permutation of the columns, from which a node draws those it tries
     tried: Int32s  # (blocks × 8,): -1 in the lanes that this node tries
+    doubt: Int32s  # likewise: what a small node takes off the bits of a gain
     level_sums: Floats  # (3, slots)
     level_keys: Ints  # (slots,)
     pending: Ints  # the stack of nodes: a Node, then the link from its parent
@@ -81,6 +82,7 @@ def allocate_workspace(recipe: Recipe, most_leaves: int) -> Workspace:
         gathered=np.empty(rows),
         columns=np.empty(len(ranks.distinct), np.int64),
         tried=np.zeros(len(ranks.cells) * WIDTH, np.int32),
+        doubt=np.empty(len(ranks.cells) * WIDTH, np.int32),
         level_sums=np.empty((3, slots)),
         level_keys=np.empty(slots, np.int64),
         pending=np.empty((most_leaves + 1, 5), np.int64),
@@ -92,6 +94,12 @@ def column_cells(work: Workspace, column: int) -> Int32s:
     """One column of the copied rows. Row i is at `i * work.width`."""
     block = np.uint32(column) // np.uint32(work.width)
     return work.cells[block][column - block * work.width :]
+
+
+@step
+def lane_of(work: Workspace, column: int) -> int:
+    """A column's place in `tried` and `doubt`."""
+    return column // work.width * WIDTH + column % work.width
 
 
 @step

@@ -7,6 +7,7 @@ only the interactions.
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,23 +33,29 @@ _TREE_SIZES = (12, 36, 108, 324, 972, 2916)
 _ROWS_PER_TREE, _ROWS_PER_LEAF = 12_000, 24
 
 
+class Boosted(NamedTuple):
+    chains: tuple[Chain, ...]
+    fitted: Floats  # (rows, chains)
+
+
 @dataclass(frozen=True)
 class _Progress:
     """One chain so far."""
 
+    number: int
     held_out: tuple[int, int]
     base: float
     residuals: Floats  # for all rows, the held-out ones too
     stages: tuple[Chain, ...] = ()
 
 
-def boost(grower: Grower, y: Floats, feature_share: float) -> tuple[Chain, ...]:
-    """The chains, or none if the sample is too small or no stage helps."""
+def boost(grower: Grower, y: Floats, feature_share: float) -> Boosted | None:
+    """None if the sample is too small, or no stage helps."""
     sample = grower.sample
     if sample.unit_count < 2 * CHAINS:
-        return ()
+        return None
     folds = list(pairwise(fold_bounds(sample, CHAINS)))
-    chains = [_start(grower, y, fold) for fold in folds]
+    chains = [_start(grower, y, number, fold) for number, fold in enumerate(folds)]
     unboosted = error = _held_out_error(grower, chains)
     failures = 0
     available = sample.size * (1 - 1 / CHAINS) / 2
@@ -65,23 +72,24 @@ def boost(grower: Grower, y: Floats, feature_share: float) -> tuple[Chain, ...]:
                 chains, failures = extended, 0
             if error >= previous * (1 - _LEAST_GAIN):
                 break
-    return tuple(map(_join, chains)) if error < unboosted * (1 - _CHANCE / sample.unit_count) else ()
+    if error >= unboosted * (1 - _CHANCE / sample.unit_count):
+        return None
+    return Boosted(tuple(map(_join, chains)), np.column_stack([y - chain.residuals for chain in chains]))
 
 
-def _start(grower: Grower, y: Floats, held_out: tuple[int, int]) -> _Progress:
+def _start(grower: Grower, y: Floats, number: int, held_out: tuple[int, int]) -> _Progress:
     sample = grower.sample
     seen = np.ones(sample.size) if sample.weight is None else sample.weight.copy()
     seen[slice(*sample.unit_bounds[list(held_out)])] = 0
     base = float(np.average(y, weights=seen))
-    return _Progress(held_out, base, y - base)
+    return _Progress(number, held_out, base, y - base)
 
 
 def _extend(grower: Grower, plan: Plan, chain: _Progress) -> _Progress:
     sample, plan = grower.sample, replace(plan, held_out=chain.held_out)
     residuals, stages = chain.residuals.copy(), list(chain.stages)
     for _ in range(_STAGES_PER_ROUND):
-        trees = range(2 * len(stages), 2 * len(stages) + 2)
-        forest = grower.grow(residuals[:, None], plan, trees, _FIRST_STREAM + chain.held_out[0])
+        forest = grower.grow(residuals[:, None], plan, range(2), _FIRST_STREAM + CHAINS * len(stages) + chain.number)
         steps, mass = _steps(forest, residuals, sample.weight)
         stages.append(Chain(0.0, splits_only(forest), steps / forest.tree_count, mass))
         residuals -= sum_steps(stages[-1].forest, stages[-1].steps, sample, sample.X)

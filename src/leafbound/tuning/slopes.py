@@ -38,7 +38,8 @@ def choose_slopes(grower: Grower, y: Floats, gains: Floats, plan: Plan, trees: i
     sample = grower.sample
     ranked = np.argsort(-gains, kind="stable")
     most = int(np.clip(np.sqrt(2 * _MOST_MOMENTS / sample.size) - 2, 1, _MOST_FEATURES))
-    features = ranked[(gains[ranked] > 0) & (sample.level_counts[ranked] == 0)][:most]
+    by_chance = max(-gains.min(), 0)  # A feature without an effect is as likely to gain as to lose.
+    features = ranked[(gains[ranked] > by_chance) & (sample.level_counts[ranked] == 0)][:most]
     if not len(features):
         return None
     z, y = Standardise(sample, features)(sample.X), y - sample.mean(y)
@@ -56,7 +57,7 @@ def choose_slopes(grower: Grower, y: Floats, gains: Floats, plan: Plan, trees: i
         trials.append(_best_trial(Average(Weights(pilot, sample), moments), size, z, y))
         if len(trials) > 3 and min(trials[-2].mse, trials[-1].mse) > min(trial.mse for trial in trials):
             break
-        occupancy /= 2.5
+        occupancy /= 2.7
     chosen = _simplest_near_best(trials, grower)
     forest = grower.grow(curvature, replace(plan, occupancy=chosen.occupancy), range(trees), _STREAM, "Fitting slopes")
     return LocalSlopes(forest, features[: chosen.features], chosen.ridge)
