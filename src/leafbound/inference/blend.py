@@ -21,9 +21,6 @@ from leafbound.runtime.caching import cached_property
 from leafbound.trees.sample import Queries
 
 _CORRELATION = 0.5
-# Tuning settles for the simpler fit unless the data object, so a misfit of a few times the variance of the
-# mean response goes unseen. This many in the risk, and half as many again in an interval.
-_UNSEEN_MISFIT = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,14 +88,15 @@ class BlendedFit(EstimatedFit):
             roots = share * np.sqrt(squares)
             return _CORRELATION * roots.sum(axis=0) ** 2 + (1 - _CORRELATION) * (roots**2).sum(axis=0)
 
-        misfit = _UNSEEN_MISFIT * (1 - self.plain_share) * self._variance_of_mean
+        # Tuning keeps the simpler fit unless the data object, so a misfit of about this size goes unseen.
+        misfit = (1 - self.plain_share) * self._variance_of_mean
         return Errors(
             prediction=(share * each.prediction).sum(axis=0),
             approximation=combined(each.approximation) + misfit,
             sampling=combined(each.sampling),
             effective_size=size,
             shift=(share * each.shift).sum(axis=0),
-            margin=np.sqrt(combined(each.margin**2) + 1.5 * misfit),
+            margin=np.sqrt(combined(each.margin**2) + 2 * misfit),
         )
 
     @property
@@ -127,8 +125,8 @@ class BlendedFit(EstimatedFit):
             return np.column_stack([prediction, unit_squares(tilted, self.sample, self.residuals), lean])
 
         prediction, variance, lean = linear.weights.collect(queries, sums, self.budget).T
-        margin = np.sqrt(1.1 * variance + 0.7 * lean**2 + self._typical_linear_lean)
-        return Errors(prediction, 3 * lean**2, 1.2 * variance, size, lean, margin)
+        margin = np.sqrt(variance + 0.7 * lean**2 + self._typical_linear_lean)
+        return Errors(prediction, 3.5 * np.maximum(lean**2 - variance / 4, 0), variance, size, lean, margin)
 
     def _chain_errors(self, piece: Piece, size: Floats) -> Errors:
         """The variance between chains has few degrees of freedom, so it is pooled with the neighbours'."""
@@ -137,6 +135,14 @@ class BlendedFit(EstimatedFit):
         variance = (own + np.maximum(nearby, 0)) / 2
         margin = np.sqrt(2 * variance + 0.7 * lean**2 + 2 * apart)
         return Errors(prediction, 0.6 * variance + lean**2, 1.4 * variance + apart, size, lean, margin)
+
+    @cached_property
+    def oob_excess(self) -> float:
+        excess = self.plain_share**2 * self.plain.oob_excess
+        if self.chains:
+            variance = compare_chains(self.chains, self.sample, self.sample.leading(TYPICAL_ROWS)).variance
+            excess += self.chain_share**2 * float(self.sample.mean(variance)) * (1 - 1 / len(self.chains))
+        return excess
 
     @cached_property
     def _variance_of_mean(self) -> float:

@@ -21,6 +21,7 @@ from leafbound.inference.squares import unit_squares
 from leafbound.inference.weights import Piece, Weights
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.caching import cached_property
+from leafbound.trees.routing import NO_LEAF
 
 # Another sample would move the cuts too. That variance is about this share of spread².
 STRUCTURE = 0.1
@@ -117,6 +118,16 @@ class EstimatedFit(Fit):
         past = _STEEPER * np.fmax(np.maximum(lower - X, X - upper), 0) / columns.deviation
         past = np.where(columns.is_unseen(X), 1.0, np.minimum(past, _FARTHEST))
         return (past**2 * self._variance_per_unit).sum(axis=1)
+
+    @cached_property
+    def oob_excess(self) -> float:
+        """The part of `oob_mse` that a new query does not suffer, since more trees answer it."""
+        leaves, table = self.weights.leaves(self.sample.leading(TYPICAL_ROWS)), self.forest_mean.table
+        used = leaves != NO_LEAF
+        values = table[leaves, 0] if self.sample.weight is None else table[leaves, 0] / table[leaves, 1]
+        trees = used.sum(axis=1)
+        variance = values.var(axis=1, where=used) * trees / np.maximum(trees - 1, 1)
+        return float(self.sample.mean(variance * (1 / trees - 1 / used.shape[1])))
 
     @cached_property
     def _variance_per_unit(self) -> Floats:

@@ -22,6 +22,7 @@ _LOCAL_SHARES = np.linspace(0, 1, 11)
 _PILE_SHARE, _PILE_ROWS = 0.02, 5
 # y is discrete if two rows tie with this chance, and there are this many units to each value.
 _TIE_CHANCE, _UNITS_PER_VALUE = 0.05, 10
+_MOST_EXCESS = 0.2
 # The standard deviation of a normal variable over its mean absolute value.
 _SD_PER_SCALE = np.sqrt(np.pi / 2)
 
@@ -41,6 +42,8 @@ class Response:
         self.estimated = fit if isinstance(fit, EstimatedFit) else EstimatedFit(fit.weights, fit.y)
         self.estimated.extrapolation(sample.X[:1])  # Its lazy parts are made here, before the threads ask.
         self.scatter = Scatter(fit.weights, fit.residuals)
+        excess = min(self.estimated.oob_excess / (fit.oob_mse or 1), _MOST_EXCESS)
+        self.narrowing = np.sqrt(1 - excess)  # A new row's error, over an out-of-bag residual.
         self.ordered = order_responses(fit.y, sample.weight)
         weight = row_weights(sample)
         units = weight.sum() ** 2 / (np.add.reduceat(weight, sample.unit_bounds[:-1]) ** 2).sum()
@@ -68,6 +71,7 @@ class Response:
     def places(self, queries: Queries, prediction: Floats, leaves: Ints | None) -> Places:
         """Without `leaves` the result serves only for `limits`."""
         lean, scale = self.scatter(queries, leaves)
+        scale *= self.narrowing if queries.rows is None else np.where(queries.rows < 0, self.narrowing, 1)
         # Past the data, the squared bias adds to the variance.
         sd = _SD_PER_SCALE * scale
         widening = np.hypot(sd, np.sqrt(self.estimated.extrapolation(queries.X))) - sd
