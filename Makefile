@@ -29,11 +29,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/runtime-installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile --editable .
+	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
 # The pip that comes with Python may be too old to read dependency groups.
 .venv/dev-installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet 'pip>=25.1'
-	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dask,export]' --group dev
+	$(BIN)/python -m pip install --quiet --editable '.[dask,export]' --group dev
 	touch $@

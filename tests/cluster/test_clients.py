@@ -81,4 +81,4 @@ def test_without_dask_the_error_names_the_extra(run_python):
             except ImportError as error:
                 print(error)
     """)
-    assert done.stdout.count("leafbound[dask]") == 2
+    assert done.stdout.count("the dask extra") == 2

@@ -15,7 +15,9 @@ def import_extra(name: str) -> ModuleType:
     try:
         return import_module(name)
     except ImportError as error:
-        raise ImportError(f"This needs Dask, which is an extra: pip install 'leafbound[dask]' ({error}).") from error
+        raise ImportError(
+            f"This needs Dask, which is in the dask extra: pip install 'dask[complete]' ({error})."
+        ) from error
 
 
 @contextmanager

@@ -61,7 +61,9 @@ def to_treelite(model: BaseForest) -> Any:
     try:
         from treelite import model_builder
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError("to_treelite needs Treelite: pip install 'leafbound[export]'.") from error
+        raise ModuleNotFoundError(
+            "to_treelite needs Treelite, which is in the export extra: pip install treelite."
+        ) from error
 
     trees, outputs = fitted.forest.tree_count, fitted.sample.y.shape[1]
     targets, classes = (1, outputs) if isinstance(model, HonestForestClassifier) else (outputs, 1)

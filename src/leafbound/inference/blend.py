@@ -21,6 +21,7 @@ from leafbound.runtime.caching import cached_property
 from leafbound.trees.sample import Queries
 
 _CORRELATION = 0.5
+_ROWS_COMPARED = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,8 +132,8 @@ class BlendedFit(EstimatedFit):
     def _chain_errors(self, piece: Piece, size: Floats) -> Errors:
         """The variance between chains has few degrees of freedom, so it is pooled with the neighbours'."""
         prediction, own, apart = compare_chains(self.chains, self.sample, piece.queries)
-        nearby, lean = self._chain_surroundings.at_leaves(piece.queries, piece.leaves).T
-        variance = (own + np.maximum(nearby, 0)) / 2
+        nearby, compared, lean = self._chain_surroundings.at_leaves(piece.queries, piece.leaves).T
+        variance = (own + np.divide(nearby, compared, out=own.copy(), where=compared > 1e-6)) / 2
         margin = np.sqrt(2 * variance + 0.7 * lean**2 + 2 * apart)
         return Errors(prediction, 0.6 * variance + lean**2, 1.4 * variance + apart, size, lean, margin)
 
@@ -159,5 +160,8 @@ class BlendedFit(EstimatedFit):
 
     @cached_property
     def _chain_surroundings(self) -> Average:
-        variance = compare_chains(self.chains, self.sample, self.sample.leading()).variance
-        return Average(self.weights, np.column_stack([variance, self.residuals]))
+        """The variance between chains at some of the rows, a mark on those rows, and the residuals."""
+        rows = self.sample.leading(max(_ROWS_COMPARED, self.sample.size // 8))
+        variance, compared = np.zeros((2, self.sample.size))
+        variance[: rows.size], compared[: rows.size] = compare_chains(self.chains, self.sample, rows).variance, 1
+        return Average(self.weights, np.column_stack([variance, compared, self.residuals]))

@@ -18,7 +18,7 @@ _MOST_FEATURES = 12
 # The moments of all rows, and of all leaves, are held in memory.
 _MOST_MOMENTS = 1 << 26
 _MOST_LEAVES = 1024
-_RIDGES = (0.001, 0.01, 0.1, 1.0)
+_RIDGES = (0.00001, 0.001, 0.01, 0.1, 1.0)
 _MOST_ROWS = 16_384
 _SMALLEST_LEAF = 2
 # A further feature must lower the summed squared error by this many noise variances.
