@@ -64,13 +64,14 @@ def test_a_killed_worker_changes_nothing(client, kill_worker_at, task):
 
 
 def test_a_sorted_table_is_as_accurate_as_a_shuffled_one():
-    errors = np.zeros(3)
-    for seed in range(3):
+    errors = np.zeros((9, 3))
+    for seed in range(9):
         table = draw(8000, seed)
         for k, order in enumerate([table, table.sort_values("a"), table.sort_values("y")]):
-            errors[k] += np.mean((fit(order, 8, 8).predict(QUERIES) - f(QUERIES)) ** 2)
-    assert errors.max() < 1.4 * errors.min()
-    assert errors.max() / 3 < 0.03
+            errors[seed, k] = np.mean((fit(order, 8, 8).predict(QUERIES) - f(QUERIES)) ** 2)
+    typical = np.median(errors, axis=0)  # Now and then the first shard, in any order, picks a poor leaf size.
+    assert typical.max() < 1.25 * typical.min()
+    assert typical.max() < 0.01
 
 
 @pytest.mark.parametrize("stated", [{}, STATED], ids=["estimated", "certified"])

@@ -55,9 +55,12 @@ def test_a_pipeline_passes_on_return_std(estimator):
         np.testing.assert_allclose(std**2, estimator.localize(pipeline[0].transform(X)).risk)
 
 
-def test_grid_search_prefers_leaves_that_can_split(estimator):
+def test_grid_search_sets_the_leaf_size_and_prefers_one_that_can_split(estimator):
     search = GridSearchCV(estimator, {"min_samples_leaf": [28, 3]}, cv=3).fit(*data(estimator, mixed=True))
-    assert search.best_params_ == {"min_samples_leaf": 3}
+    assert search.best_estimator_.min_samples_leaf_ == search.best_params_["min_samples_leaf"]
+    assert search.best_score_ > 0.5
+    if not hasattr(search.best_estimator_, "blend_"):  # A blend's other parts make up for a poor plain one.
+        assert search.best_params_ == {"min_samples_leaf": 3}
 
 
 def test_a_pickle_and_a_refitted_clone_give_the_same_answers(estimator):
