@@ -102,7 +102,7 @@ COMMANDS: dict[str, Callable[[Job], list[object]]] = {
         "--out",
         job.folder / "p.csv",
     ],
-    "leafbound evaluate": lambda job: ["evaluate", job.saved, job.csv(len(job.Q))],
+    "leafbound evaluate": lambda job: ["evaluate", job.saved, job.csv(len(job.Q)), "--target", "y"],
     "leafbound report": lambda job: ["report", job.saved, "--out", job.folder / "report.html"],
     "leafbound assumptions": lambda job: [
         *("assumptions", job.csv(len(job.X)), "--target", "y", "--out", job.folder / "form.toml"),

@@ -18,8 +18,9 @@ QUANTILES = [0.05, 0.5, 0.95]
 
 
 def methods(race: Race) -> None:
-    _beside_grf(race, "Boosted", "BoostedForestRegressor", "boosted_regression_forest")
-    _beside_grf(race, "Local linear", "LocalLinearForestRegressor", "ll_regression_forest")
+    for trees in (200, 500):  # Our tuning is a fixed cost, so the ratio depends on the number of trees.
+        _beside_grf(race, "Boosted", "BoostedForestRegressor", "boosted_regression_forest", trees)
+        _beside_grf(race, "Local linear", "LocalLinearForestRegressor", "ll_regression_forest", trees)
     _quantiles(race)
     _default_boosted(race)
 
@@ -44,9 +45,9 @@ def certified(race: Race) -> None:
     )
 
 
-def _beside_grf(race: Race, title: str, ours: str, theirs: str) -> None:
+def _beside_grf(race: Race, title: str, ours: str, theirs: str, trees: int) -> None:
     """Both libraries keep their defaults, but for the trees. Each chooses its own number of stages."""
-    data, queries, trees = friedman(race.rows(10_000)), friedman(race.rows(10_000), seed=1).X, 200
+    data, queries = friedman(race.rows(10_000)), friedman(race.rows(10_000), seed=1).X
 
     def measure(library: str) -> Figures:
         if library == "grf":
