@@ -14,7 +14,6 @@ from leafbound.files.shards import ShardFile, write_shard
 from leafbound.inference.certified import CertifiedModel
 from leafbound.inference.model import Model
 from leafbound.inference.scales import Pilot
-from leafbound.inference.scatter import row_weights, spaced_rows
 from leafbound.runtime.arrays import Floats
 from leafbound.trees.grower import Grower, Plan
 from leafbound.trees.sample import Queries, shuffle_sample
@@ -69,8 +68,8 @@ class ShardGrower:
             if self.shards > 1 and settings.occupancy is None and isinstance(settings.partition, str):
                 plan = Pilot(grower, settings.trees).enlarged(plan, self.shards**-_LEAF_EXPONENT)
                 plan = replace(plan, share=settings.share or max(plan.share, default_share(plan.occupancy)))
-        rows = spaced_rows(sample, min(_MOST_PROBES, _MOST_PROBE_CELLS // sample.X.shape[1]))
-        return plan, Probes(Queries(sample.X[rows], rows), sample.y[rows, 0], row_weights(sample)[rows])
+        rows = sample.spaced_rows(min(_MOST_PROBES, _MOST_PROBE_CELLS // sample.X.shape[1]))
+        return plan, Probes(Queries(sample.X[rows], rows), sample.y[rows, 0], sample.row_weights[rows])
 
     def grow(self, number: int, pile: Pile, planned: tuple[Plan, Probes]) -> Grown:
         (plan, probes), settings = planned, self.settings

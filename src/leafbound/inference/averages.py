@@ -7,7 +7,7 @@ from leafbound.runtime.arrays import Floats, Ints, Rows, read_only
 from leafbound.runtime.kernels import kernel, step
 from leafbound.runtime.limits import check_memory
 from leafbound.runtime.threads import blocks, run_all
-from leafbound.trees.forest import Forest
+from leafbound.trees.forest import Forest, count_below
 from leafbound.trees.routing import NO_LEAF, sum_leaves
 from leafbound.trees.sample import Queries
 
@@ -116,11 +116,10 @@ def _sum_without_own_rows(forest: Forest, values: Floats, table: Floats, leaves:
             first = stop = 0
             occupancy = 1
             if own[query, 1] > 0:
-                first, stop = (
-                    _first_member(forest, leaf, own[query, 0]),
-                    _first_member(forest, leaf, own[query, 1]),
-                )
-                occupancy = forest.member_bounds[leaf + 1] - forest.member_bounds[leaf]
+                start, end = forest.member_bounds[leaf], forest.member_bounds[leaf + 1]
+                first = start + count_below(forest.members[start:end], own[query, 0])
+                stop = start + count_below(forest.members[start:end], own[query, 1])
+                occupancy = end - start
             if stop - first == occupancy:
                 continue
             for k in range(width):
@@ -129,19 +128,6 @@ def _sum_without_own_rows(forest: Forest, values: Floats, table: Floats, leaves:
                     mean -= values[forest.members[i], k] / occupancy
                 sums[query, k] += mean
             sums[query, width] += 1 - (stop - first) / occupancy
-
-
-@step
-def _first_member(forest: Forest, leaf: int, row: int) -> int:
-    """The place in `forest.members` of the leaf's first row at or after `row`."""
-    low, high = forest.member_bounds[leaf], forest.member_bounds[leaf + 1]
-    while low < high:
-        middle = (low + high) >> 1
-        if forest.members[middle] < row:
-            low = middle + 1
-        else:
-            high = middle
-    return int(low)
 
 
 @kernel

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from leafbound.inference.scatter import row_weights
 from leafbound.inference.tabular import figure
 from leafbound.runtime.arrays import Floats
 from leafbound.trees.sample import Sample
@@ -94,7 +93,7 @@ def _measure(sample: Sample, y: Floats, fitted: Floats) -> _Figures:
 
 def _bins(sample: Sample, y: Floats, fitted: Floats) -> Floats:
     """(3, bins)."""
-    weight, count = row_weights(sample), min(max(sample.unit_count // _UNITS_PER_BIN, 1), _MOST_BINS)
+    weight, count = sample.row_weights, min(max(sample.unit_count // _UNITS_PER_BIN, 1), _MOST_BINS)
     table = []
     for rows in np.array_split(np.argsort(fitted, kind="stable"), count):
         share, residuals = weight[rows] / weight[rows].sum(), y[rows] - fitted[rows]

@@ -69,7 +69,7 @@ def _errors_by_size(pilot: Forest, sample: Sample, y: Floats, sizes: Ints, trees
     spread = y.std(axis=0)
     y = (y - y.mean(axis=0)) / (np.where(spread > 0, spread, 1) if scale else 1)
     y = y[:, np.argsort(-y.var(axis=0), kind="stable")[:16]]  # The most varied outputs stand for the rest.
-    weight = np.ones(sample.size) if sample.weight is None else sample.weight
+    weight = sample.row_weights
     totals = leaf_means(pilot, np.column_stack([y * weight[:, None], weight])) * pilot.occupancy[:, None]
     running = np.zeros((len(totals) + 1, totals.shape[1]))
     np.cumsum(totals, axis=0, out=running[1:])

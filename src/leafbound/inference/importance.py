@@ -19,7 +19,7 @@ def honest_gains(weights: Weights, y: Floats) -> Floats:
     """For each feature, the variance of y that its splits explain in the average tree. May be negative."""
     sample = weights.sample
     forest = weights.forest.first_trees(int(np.clip(_MOST_MEMBERS // sample.size, 16, _MOST_TREES)))
-    v = np.ones(sample.size) if sample.weight is None else sample.weight
+    v = sample.row_weights
     y = y - sample.mean(y)
     # Units alternate between the honest halves, so pairs of units alternate between the folds.
     folds = [v * (sample.unit // 2 % 2 == fold) for fold in (0, 1)]

@@ -15,7 +15,7 @@ from leafbound.runtime.caching import cached_property
 from leafbound.runtime.kernels import kernel, step, view
 from leafbound.runtime.threads import blocks, run_all
 from leafbound.trees.cells import Metric, gap, term
-from leafbound.trees.forest import Forest
+from leafbound.trees.forest import Forest, count_below
 from leafbound.trees.routing import NO_LEAF
 from leafbound.trees.sample import Queries
 
@@ -42,7 +42,7 @@ class LeafSums:
     def __init__(self, weights: Weights, smoothness: Smoothness) -> None:
         self.weights, self.forest, self.smoothness = weights, weights.forest, smoothness
         sample = weights.sample
-        weight = np.ones(sample.size) if sample.weight is None else sample.weight
+        weight = sample.row_weights
         self.rows = _Rows(read_only(sample.X), read_only(weight), read_only(sample.unit))
         self.large = np.flatnonzero(self.forest.occupancy >= _LARGE)
 
@@ -130,7 +130,7 @@ def _by_tree(
             if leaves[query, tree] == NO_LEAF:
                 continue
             members = _members(forest, leaves[query, tree])
-            first, stop = _count_below(members, own[query, 0]), _count_below(members, own[query, 1])
+            first, stop = count_below(members, own[query, 0]), count_below(members, own[query, 1])
             place, own_mass = _place(rows, large, totals, leaves[query, tree], members, first, stop)
             if place < 0:
                 total, squares = _tally(rows, members, first, stop)
@@ -159,7 +159,7 @@ def _jensen(
             if share[query, tree] == 0:
                 continue
             members = _members(forest, leaves[query, tree])
-            first, stop = _count_below(members, own[query, 0]), _count_below(members, own[query, 1])
+            first, stop = count_below(members, own[query, 0]), count_below(members, own[query, 1])
             place, own_mass = _place(rows, large, totals, leaves[query, tree], members, first, stop)
             mass = _tally(rows, members, first, stop)[0] if place < 0 else totals[place, 0] - own_mass
             for j in range(len(terms)):
@@ -186,7 +186,7 @@ def _place(
     """
     if len(members) < _LARGE:
         return -1, 0.0
-    place, own_mass = _count_below(large, leaf), _tally(rows, members[first:stop], 0, 0)[0]
+    place, own_mass = count_below(large, leaf), _tally(rows, members[first:stop], 0, 0)[0]
     return place if own_mass * own_mass < 0.999 * totals[place, 1] else -1, own_mass
 
 
@@ -225,12 +225,3 @@ def _squared_gaps_from_moments(metric: Metric, moments: Floats, total: float, j:
 @view
 def _members(forest: Forest, leaf: int) -> Rows:
     return forest.members[forest.member_bounds[leaf] : forest.member_bounds[leaf + 1]]
-
-
-@step
-def _count_below(ordered: Rows | Ints, value: int) -> int:
-    low, high = 0, len(ordered) if value else 0
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if ordered[middle] < value else (low, middle)
-    return low

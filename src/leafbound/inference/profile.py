@@ -112,9 +112,9 @@ def _background(model: Model, features: list[int], middle: Floats) -> tuple[Floa
     allows no choice that depends on y, so there they are evenly spaced in the sample's random order.
     """
     sample = model.sample
-    spaced = slice(None, None, -(-sample.size // _CANDIDATE_ROWS))
-    X = sample.X[spaced].copy()
-    weight = np.ones(len(X)) if sample.weight is None else sample.weight[spaced]
+    spaced = sample.spaced_rows(_CANDIDATE_ROWS)
+    X = sample.X[spaced]
+    weight = sample.row_weights[spaced]
     if len(X) <= _BACKGROUND_ROWS:
         return X, weight
     X[:, features] = middle

@@ -11,7 +11,7 @@ import numpy as np
 from leafbound.inference.estimated import TYPICAL_ROWS, EstimatedFit
 from leafbound.inference.fit import Fit, open_side
 from leafbound.inference.quantiles import Places, Shape, order_responses, residual_shape, solve
-from leafbound.inference.scatter import Scatter, row_weights, spaced_rows
+from leafbound.inference.scatter import Scatter
 from leafbound.runtime.arrays import Floats, Ints
 from leafbound.runtime.caching import cached_property
 from leafbound.trees.sample import Queries
@@ -45,7 +45,7 @@ class Response:
         excess = min(self.estimated.oob_excess / (fit.oob_mse or 1), _MOST_EXCESS)
         self.narrowing = np.sqrt(1 - excess)  # A new row's error, over an out-of-bag residual.
         self.ordered = order_responses(fit.y, sample.weight)
-        weight = row_weights(sample)
+        weight = sample.row_weights
         units = weight.sum() ** 2 / (np.add.reduceat(weight, sample.unit_bounds[:-1]) ** 2).sum()
         counts = np.bincount(self.ordered.rank)
         piled = counts >= max(_PILE_SHARE * sample.size, _PILE_ROWS)
@@ -93,7 +93,7 @@ class Response:
     @cached_property
     def blended(self) -> Shape:
         sample = self.fit.sample
-        rows = spaced_rows(sample, 2 * TYPICAL_ROWS)
+        rows = sample.spaced_rows(2 * TYPICAL_ROWS)
         queries, none = Queries(sample.X[rows], rows), np.empty((len(rows), 0))
         pooled, local = (
             self._solve_all(queries, self.conformal._replace(local_share=share, discrete=False), _TUNING_LEVELS, none)
@@ -101,7 +101,7 @@ class Response:
         )
         misses = self.fit.y[rows, None] - (pooled + _LOCAL_SHARES[:, None, None] * (local - pooled))
         pinball = (misses * (_TUNING_LEVELS - (misses < 0))).mean(axis=2)
-        loss = np.average(pinball, axis=1, weights=row_weights(sample)[rows])
+        loss = np.average(pinball, axis=1, weights=sample.row_weights[rows])
         return self.conformal._replace(local_share=float(_LOCAL_SHARES[loss.argmin()]))
 
     def _solve_all(self, queries: Queries, shape: Shape, levels: Floats, thresholds: Floats) -> Floats:

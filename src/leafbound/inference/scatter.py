@@ -67,18 +67,9 @@ def _choose_powers(sample: Sample, sizes: Floats, logs: Floats) -> Floats:
 
     As in Akaike's criterion, each power in use must earn its place.
     """
-    rows = spaced_rows(sample, _ROWS_FOR_POWERS)
-    weight, log_scales = row_weights(sample)[rows], _POWERS @ logs[rows].T
+    rows = sample.spaced_rows(_ROWS_FOR_POWERS)
+    weight, log_scales = sample.row_weights[rows], _POWERS @ logs[rows].T
     with np.errstate(divide="ignore"):
         loss = np.log(np.average(sizes[rows] * np.exp(-log_scales), axis=1, weights=weight))
     loss += np.average(log_scales, axis=1, weights=weight) + np.count_nonzero(_POWERS, axis=1) / sample.unit_count
     return _POWERS[loss.argmin()]
-
-
-def spaced_rows(sample: Sample, most: int) -> Ints:
-    """Random rows which, unlike the leading ones, reach into as many groups as they can."""
-    return np.arange(0, sample.size, -(-sample.size // most))
-
-
-def row_weights(sample: Sample) -> Floats:
-    return np.ones(sample.size) if sample.weight is None else sample.weight

@@ -11,7 +11,6 @@ from leafbound.inference.certified import CertifiedModel
 from leafbound.inference.diagnosis import Diagnosis
 from leafbound.inference.fit import Errors
 from leafbound.inference.localization import Leaves, measure_leaves
-from leafbound.inference.scatter import row_weights
 from leafbound.plots.canvas import shorten
 from leafbound.report.ranges import Ranges, most_telling_ranges
 from leafbound.report.spelling import quoted
@@ -36,7 +35,7 @@ class Findings:
         self.classes: list[Any] | None = self.estimator.classes_.tolist() if hasattr(estimator, "classes_") else None
         self.output_count = self.sample.y.shape[1]
         self.rows = self.sample.leading(_SHOWN_ROWS)
-        self.weight = row_weights(self.sample)[: self.rows.size]
+        self.weight = self.sample.row_weights[: self.rows.size]
         self.output = self.outputs[0] if output is None else output
         if not isinstance(self.output, int | np.integer) or not -self.output_count <= self.output < self.output_count:
             raise ValueError(f"output must be a position from 0 to {self.output_count - 1}, got {output!r}.")

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafbound.inference.scatter import row_weights
 from leafbound.plots.canvas import shorten
 from leafbound.report.findings import Findings
 from leafbound.report.spelling import counted, percent, quoted, rounded
@@ -59,7 +58,7 @@ def _of_one_output(found: Findings) -> tuple[str, list[Score]]:
     sample, score = found.sample, found.diagnosis.oob_score
     miss, spread = np.sqrt([found.diagnosis.oob_mse, found.model.y_variance[0]])
     misses = np.abs(found.model.out_of_bag[sample.origin] - sample.y)[:, 0]
-    most = np.quantile(misses, 0.9, weights=row_weights(sample), method="inverted_cdf")
+    most = np.quantile(misses, 0.9, weights=sample.row_weights, method="inverted_cdf")
     lead = (
         f"On {found.units} that it has not seen, the model typically misses {_target(found)} by {rounded(miss)}. "
         f"Always guessing the average would miss by {rounded(spread)}"

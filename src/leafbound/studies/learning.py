@@ -152,7 +152,7 @@ def _std_error(sample: Sample, values: Floats, folds: list[slice]) -> Floats:
     The folds share training rows, and so understate the second. Their spread also holds the first again,
     which is left in to make up for that.
     """
-    weight = np.ones(sample.size) if sample.weight is None else sample.weight
+    weight = sample.row_weights
     by_fold = np.array([np.average(values[fold], axis=0, weights=weight[fold]) for fold in folds])
     between = np.hypot.reduce(by_fold - by_fold.mean(axis=0)) / np.sqrt(len(folds) * (len(folds) - 1))
     return np.hypot(sample.standard_error(values), between)

@@ -20,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leafbound.runtime.arrays import Bits, Int32s, Ints, Rows
+from leafbound.runtime.kernels import step
 
 # A row goes to child[1] if its value in `column` is above `threshold`.
 SPLIT = np.dtype([("threshold", np.float64), ("column", np.uint32), ("child", np.int32, 2)], align=True)
@@ -84,3 +85,13 @@ def _join_bounds(parts: list[Ints]) -> Ints:
         np.add(part, joined[end], out=joined[end : end + len(part)])
         end += len(part) - 1
     return joined
+
+
+@step
+def count_below(ordered: Rows | Ints, value: int) -> int:
+    """How many of the increasing, non-negative entries are below `value`."""
+    low, high = 0, len(ordered) if value else 0
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if ordered[middle] < value else (low, middle)
+    return low

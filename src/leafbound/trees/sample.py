@@ -72,6 +72,11 @@ class Sample:
     def y_range(self) -> tuple[Floats, Floats]:
         return self.y.min(axis=0), self.y.max(axis=0)
 
+    @property
+    def row_weights(self) -> Floats:
+        """`weight`, or ones where there is none."""
+        return np.ones(self.size) if self.weight is None else self.weight
+
     def mean(self, values: Floats) -> Floats:
         """The weighted mean of values that belong to the leading rows."""
         weights = None if self.weight is None else self.weight[: len(values)]
@@ -80,7 +85,7 @@ class Sample:
 
     def standard_error(self, values: Floats) -> Floats:
         """The standard error of `mean(values)`, with the units independent. `values` is (rows, k)."""
-        weight = np.ones(len(values)) if self.weight is None else self.weight[: len(values)]
+        weight = self.row_weights[: len(values)]
         starts = self.unit_bounds[self.unit_bounds < len(values)]
         terms = (values - self.mean(values)) * (weight / weight.sum())[:, None]
         scale = np.abs(terms).max() or 1.0  # The values may be squares already.
@@ -90,6 +95,10 @@ class Sample:
         """The rows, or a random `most` of them, as out-of-bag queries in the sample's order."""
         X = self.X[:most]
         return Queries(X, np.arange(len(X)))
+
+    def spaced_rows(self, most: int) -> Ints:
+        """Random rows which, unlike the leading ones, reach into as many groups as they can."""
+        return np.arange(0, self.size, -(-self.size // most))
 
     def as_given(self) -> Queries:
         """The user's whole table as out-of-bag queries, in the user's order."""

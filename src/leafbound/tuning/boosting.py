@@ -79,7 +79,7 @@ def boost(grower: Grower, y: Floats, feature_share: float) -> Boosted | None:
 
 def _start(grower: Grower, y: Floats, number: int, held_out: tuple[int, int]) -> _Progress:
     sample = grower.sample
-    seen = np.ones(sample.size) if sample.weight is None else sample.weight.copy()
+    seen = sample.row_weights.copy()
     seen[slice(*sample.unit_bounds[list(held_out)])] = 0
     base = float(np.average(y, weights=seen))
     return _Progress(number, held_out, base, y - base)
