@@ -4,9 +4,10 @@ import sys
 import textwrap
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-KERNEL_FOLDERS = [Path(__file__).parent / name for name in ("trees", "inference")]
+KERNEL_FOLDERS = [Path(__file__).parent / name for name in ("trees", "weights", "learners", "uncertainty")]
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -14,6 +15,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent in KERNEL_FOLDERS:
             item.add_marker(pytest.mark.kernels)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """An estimator without a `random_state` follows NumPy's global one, so no test depends on luck."""
+    np.random.seed(0)  # noqa: NPY002
 
 
 @pytest.fixture

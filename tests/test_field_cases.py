@@ -265,4 +265,5 @@ def test_the_working_memory_of_intervals_does_not_grow_with_the_queries(rng):
         tracemalloc.stop()
         return peak - output
 
+    working_memory(2000)  # Compiling a kernel, or loading one, is not working memory.
     assert working_memory(1_000_000) < working_memory(1000) + 2 * 2**20

@@ -9,13 +9,13 @@ if TYPE_CHECKING:
     from leafbound import rates as rates
     from leafbound import report as report
     from leafbound import studies as studies
-    from leafbound.estimators.blended import BoostedForestRegressor as BoostedForestRegressor
-    from leafbound.estimators.blended import LocalLinearForestRegressor as LocalLinearForestRegressor
-    from leafbound.estimators.classifier import HonestForestClassifier as HonestForestClassifier
-    from leafbound.estimators.plain import HonestForestRegressor as HonestForestRegressor
-    from leafbound.inference.diagnosis import Diagnosis as Diagnosis
-    from leafbound.inference.localization import Localization as Localization
+    from leafbound.estimators.classifiers import HonestForestClassifier as HonestForestClassifier
+    from leafbound.estimators.regressors import BoostedForestRegressor as BoostedForestRegressor
+    from leafbound.estimators.regressors import HonestForestRegressor as HonestForestRegressor
+    from leafbound.estimators.regressors import LocalLinearForestRegressor as LocalLinearForestRegressor
     from leafbound.report.page import write_report as write_report
+    from leafbound.results.diagnosis import Diagnosis as Diagnosis
+    from leafbound.results.localization import Localization as Localization
     from leafbound.saving import load as load
     from leafbound.saving import save as save
     from leafbound.theory.statements import Holder as Holder
@@ -27,14 +27,14 @@ __version__ = "0.1.0"
 
 # Names are imported on first use, so that `leafbound --help` waits for neither scikit-learn nor Numba.
 _HOMES = {
-    "BoostedForestRegressor": "estimators.blended",
-    "Diagnosis": "inference.diagnosis",
+    "BoostedForestRegressor": "estimators.regressors",
+    "Diagnosis": "results.diagnosis",
     "Grid": "trees.partitions",
     "Holder": "theory.statements",
-    "HonestForestClassifier": "estimators.classifier",
-    "HonestForestRegressor": "estimators.plain",
-    "LocalLinearForestRegressor": "estimators.blended",
-    "Localization": "inference.localization",
+    "HonestForestClassifier": "estimators.classifiers",
+    "HonestForestRegressor": "estimators.regressors",
+    "LocalLinearForestRegressor": "estimators.regressors",
+    "Localization": "results.localization",
     "Mondrian": "trees.partitions",
     "Noise": "theory.statements",
     "load": "saving",

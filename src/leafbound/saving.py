@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from leafbound.archive.container import blaming
+from leafbound.cluster.model import ShardedModel
 from leafbound.cluster.regressor import ShardedForestRegressor
-from leafbound.cluster.saving import load_sharded, save_sharded
-from leafbound.files import models
 from leafbound.files.atomic import StrPath
+from leafbound.storage.estimators import describe, read_file, restore, write_file
+from leafbound.storage.folders import MANIFEST, read_folder, write_folder
 
 
 def save(model: Any, path: StrPath) -> None:
@@ -15,9 +17,22 @@ def save(model: Any, path: StrPath) -> None:
     It holds the training rows, and the attribute `metadata_`, a dict of JSON values, if there is one. If writing
     fails, a model already at `path` stays whole.
     """
-    (save_sharded if isinstance(model, ShardedForestRegressor) else models.save)(model, path)
+    if isinstance(model, ShardedForestRegressor):
+        fitted = model._model
+        write_folder(path, fitted.folder, fitted.files, fitted.to_json() | describe(model, None))
+    else:
+        write_file(model, path)
 
 
 def load(path: StrPath) -> Any:
-    """The estimator that `save` wrote. Loading runs no code from the file, and damage raises a ValueError."""
-    return load_sharded(path) if Path(path).is_dir() else models.load(path)
+    """The estimator that `save` wrote. Loading runs no code from the file.
+
+    A file that is cut short, damaged, not a model, or in the format of a later release raises a ValueError.
+    """
+    if not Path(path).is_dir():
+        return read_file(path)
+    files, record = read_folder(path)
+    with blaming(f"{Path(path) / MANIFEST} is damaged"):
+        estimator = restore(ShardedForestRegressor, record)
+        estimator._adopt(ShardedModel.from_json(Path(path).resolve(), files, record))
+    return estimator

@@ -35,3 +35,13 @@ def test_fit_in_shards_then_predict(table, client, tasks_run, capsys):
     np.testing.assert_allclose(pd.read_parquet("answers.parquet")["prediction"], leafbound.load("copy").predict(table))
     assert main([*fit, "--method", "boosted"]) == main(["report", "model"]) == 1
     assert main(["evaluate", "model", "t.parquet"]) == 1
+
+
+def test_one_machine_and_shards_take_the_same_columns_from_a_folder(table, capsys):
+    table = table.assign(dose=np.where(table["b"] > 0.5, 0.5, 2), site=np.arange(2000) % 40, week=np.arange(2000) % 7)
+    table.sort_values("y").to_parquet("folder", partition_cols=["dose"])
+    fit = ["fit", "folder", "--target", "y", "--method", "plain", "--trees", "9", "--group-by", "site,week", "--out"]
+    assert main([*fit, "whole"]) == main([*fit, "sharded", "--shards", "2"]) == 0
+    whole, sharded = (leafbound.load(name).model_.schema for name in ("whole", "sharded"))
+    assert whole == sharded
+    assert whole.names == ["a", "b", "site", "week", "dose"]

@@ -5,9 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from leafbound import Holder, Noise, load
+from leafbound import Holder, Noise, load, save
 from leafbound.cluster import ShardedForestRegressor, on_cluster
-from leafbound.cluster.saving import save_sharded
 
 dd = pytest.importorskip("dask.dataframe")
 
@@ -52,7 +51,7 @@ def test_the_model_depends_on_neither_the_cluster_nor_the_parts(client, tasks_ru
     pd.testing.assert_frame_equal(answers, local.predict_table(QUERIES, quantiles=[0.3]).to_frame(), check_exact=True)
 
 
-@pytest.mark.parametrize("task", ["_deal_part", "grow"])
+@pytest.mark.parametrize("task", ["_shuffle_chunk", "grow"])
 def test_a_killed_worker_changes_nothing(client, kill_worker_at, task):
     killed = kill_worker_at(task)
     with on_cluster(client):
@@ -69,9 +68,10 @@ def test_a_sorted_table_is_as_accurate_as_a_shuffled_one():
         table = draw(8000, seed)
         for k, order in enumerate([table, table.sort_values("a"), table.sort_values("y")]):
             errors[seed, k] = np.mean((fit(order, 8, 8).predict(QUERIES) - f(QUERIES)) ** 2)
-    typical = np.median(errors, axis=0)  # Now and then the first shard, in any order, picks a poor leaf size.
-    assert typical.max() < 1.25 * typical.min()
-    assert typical.max() < 0.01
+    mean = errors.mean(axis=0)
+    assert mean.max() < 1.25 * mean.min()
+    assert mean.max() < 0.01
+    assert errors.max() < 2 * mean.max()
 
 
 @pytest.mark.parametrize("stated", [{}, STATED], ids=["estimated", "certified"])
@@ -189,7 +189,7 @@ def test_bad_input_is_named_and_leaves_nothing_behind(change, options, message, 
 def test_files_that_disagree_are_refused(tmp_path):
     draw(50).to_parquet(tmp_path / "0.parquet")
     draw(50).assign(b="text").to_parquet(tmp_path / "1.parquet")
-    with pytest.raises(ValueError, match="'b' is of kind category in one part"):
+    with pytest.raises(ValueError, match=r"'b' holds .*string in .*, and double in another file"):
         fit(tmp_path)
     draw(50).drop(columns="b").to_parquet(tmp_path / "1.parquet")
     with pytest.raises(ValueError, match=r"1\.parquet: There is no column 'b'"):
@@ -204,7 +204,7 @@ def test_the_workspace_lives_as_long_as_the_estimator(tmp_path):
     forest = fit(draw(300), roles={"workspace": workspace})
     with pytest.raises(TypeError, match=r"leafbound\.save"):
         pickle.dumps(forest)
-    save_sharded(forest, tmp_path / "model")
+    save(forest, tmp_path / "model")
     assert len(list(workspace.glob("*/*"))) == 4
     del forest
     gc.collect()

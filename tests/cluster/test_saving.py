@@ -5,10 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from leafbound import Holder, Noise
+from leafbound import Holder, Noise, load, save
 from leafbound.cluster import ShardedForestRegressor
-from leafbound.cluster.saving import load_sharded, save_sharded
-from leafbound.files.shards import MANIFEST
+from leafbound.storage.folders import MANIFEST
 
 pytest.importorskip("distributed")
 
@@ -25,12 +24,12 @@ def forests(tmp_path_factory):
 
 @pytest.fixture
 def folder(forests, tmp_path):
-    save_sharded(forests[0], tmp_path / "model")
+    save(forests[0], tmp_path / "model")
     return tmp_path / "model"
 
 
 def assert_holds(folder, forest):
-    loaded = load_sharded(folder)
+    loaded = load(folder)
     pd.testing.assert_frame_equal(
         loaded.predict_table(TABLE).to_frame(), forest.predict_table(TABLE).to_frame(), check_exact=True
     )
@@ -40,8 +39,8 @@ def assert_holds(folder, forest):
 
 def test_saving_again_replaces_the_model(forests, folder):
     assert_holds(folder, forests[0])
-    save_sharded(forests[1], folder)
-    save_sharded(load_sharded(folder), folder)
+    save(forests[1], folder)
+    save(load(folder), folder)
     assert_holds(folder, forests[1])
 
 
@@ -55,18 +54,18 @@ def test_a_failed_save_leaves_the_earlier_model_whole(forests, folder, monkeypat
 
     monkeypatch.setattr(shutil, "copyfile", copy_until_full)
     with pytest.raises(OSError, match="No space"):
-        save_sharded(forests[1], folder)
+        save(forests[1], folder)
     assert_holds(folder, forests[0])
 
 
 def test_other_files_are_never_replaced(forests, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(ValueError, match="holds other files"):
-        save_sharded(forests[0], tmp_path)
+        save(forests[0], tmp_path)
     with pytest.raises(ValueError, match="it is a file"):
-        save_sharded(forests[0], tmp_path / "notes.txt")
+        save(forests[0], tmp_path / "notes.txt")
     with pytest.raises(ValueError, match="not a sharded leafbound model"):
-        load_sharded(tmp_path)
+        load(tmp_path)
 
 
 def test_a_damaged_shard_is_named(folder):
@@ -74,13 +73,13 @@ def test_a_damaged_shard_is_named(folder):
     content = shard.read_bytes()
     shard.write_bytes(content[::-1])
     with pytest.raises(ValueError, match=f"{shard.name} is damaged: its content"):
-        load_sharded(folder).predict(TABLE)
+        load(folder).predict(TABLE)
     shard.write_bytes(content[:-1])
     with pytest.raises(ValueError, match=f"{shard.name} is damaged: it has"):
-        load_sharded(folder)
+        load(folder)
     shard.unlink()
     with pytest.raises(ValueError, match=f"{shard.name} is missing"):
-        load_sharded(folder)
+        load(folder)
 
 
 def test_a_damaged_or_later_manifest_is_refused(folder):
@@ -89,11 +88,11 @@ def test_a_damaged_or_later_manifest_is_refused(folder):
         (text[:100], "is damaged"),
         ("[]", "is damaged"),
         (json.dumps(manifest | {"files": manifest["files"][1:]}), "checksum"),
-        (json.dumps(manifest | {"version": 2}), "Upgrade"),
+        (json.dumps(manifest | {"version": manifest["version"] + 1}), "Upgrade"),
     ]:
         (folder / MANIFEST).write_text(content)
         with pytest.raises(ValueError, match=message):
-            load_sharded(folder)
+            load(folder)
 
 
 def test_a_saved_model_answers_without_dask(forests, folder, run_python):
@@ -101,7 +100,7 @@ def test_a_saved_model_answers_without_dask(forests, folder, run_python):
         import sys
         sys.modules["dask"] = sys.modules["distributed"] = None
         import pyarrow
-        from leafbound.cluster.saving import load_sharded
-        print(load_sharded("model").predict(pyarrow.table({"a": [0.5], "b": [0.5]}))[0])
+        from leafbound import load
+        print(load("model").predict(pyarrow.table({"a": [0.5], "b": [0.5]}))[0])
     """)
     assert float(done.stdout) == forests[0].predict(pd.DataFrame({"a": [0.5], "b": [0.5]}))[0]

@@ -1,12 +1,17 @@
 """Bad input, degenerate samples, and the ways in which two fits must agree."""
 
+import inspect
+
 import numpy as np
 import pandas as pd
 import pytest
 from awkward import table
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from leafbound import HonestForestClassifier, HonestForestRegressor
+from leafbound import Holder, HonestForestClassifier, HonestForestRegressor, Noise
+from leafbound.storage.estimators import ESTIMATORS
 
 pytestmark = pytest.mark.filterwarnings("ignore:No tree", "error::RuntimeWarning")
 X, y = table(np.random.default_rng(0))
@@ -179,3 +184,55 @@ def test_a_refit_on_an_array_forgets_the_names():
     fitted = forest().fit(pd.DataFrame(NUMBERS, columns=["a", "b"]), y)
     assert fitted.feature_names_in_.tolist() == ["a", "b"]
     assert not hasattr(fitted.fit(NUMBERS, y), "feature_names_in_")
+
+
+STATED = {"smoothness": Holder(9), "noise": Noise(1), "partition": "median", "domain": (-9, 9), "max_diameter": 99}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"smoothness": Holder(1)},
+        {"noise": Noise(1, "gaussian")},
+        {"partition": "grid"},
+        {"domain": (-9, 10)},
+        {"max_diameter": 98},
+        {"smoothness": None, "noise": None},
+    ],
+    ids=str,
+)
+def test_a_warm_start_never_certifies_under_old_statements(change):
+    warm = forest(n_estimators=7, warm_start=True, **STATED).fit(NUMBERS, y)
+    with pytest.raises(ValueError, match=f"{next(iter(change))} has changed"):
+        warm.set_params(n_estimators=20, **change).fit(NUMBERS, y)
+
+
+def test_a_warm_start_compares_domains_by_what_they_say():
+    domain = {"x0": [-9, np.nan]}
+    warm = forest(n_estimators=7, warm_start=True, domain=domain).fit(NUMBERS, y)
+    domain["x0"][0] = -8
+    with pytest.raises(ValueError, match="domain has changed"):
+        warm.fit(NUMBERS, y)
+    warm.set_params(n_estimators=9, domain={"x0": np.array([-9, np.nan])}).fit(NUMBERS, y)
+    assert warm.apply(NUMBERS).shape[1] == 9
+
+
+@pytest.mark.parametrize("is_fitted", [False, True])
+@pytest.mark.parametrize("kind", ESTIMATORS.values())
+def test_an_estimator_can_be_listed_and_shown(kind, is_fitted):
+    model = kind(8, random_state=0)
+    pipeline = make_pipeline(StandardScaler(), model)
+    if is_fitted:
+        pipeline.fit(NUMBERS, 1 * (y > np.median(y)))
+    assert "predict_interval" in dir(model)
+    assert kind.__name__ in model._repr_html_()
+    assert kind.__name__ in pipeline._repr_html_()
+    assert len(inspect.getmembers(model)) > 40  # This reads every property, and forgives only an AttributeError.
+
+
+def test_without_a_seed_a_fit_follows_numpys():
+    seeds = []
+    for _ in range(2):
+        np.random.seed(3)  # noqa: NPY002
+        seeds += [forest(random_state=None).fit(X, y).model_.seed for _ in range(2)]
+    assert seeds[0] == seeds[2] != seeds[1] == seeds[3]

@@ -56,9 +56,9 @@ def test_one_class_is_always_predicted():
     assert forest.predict_interval(X).shape == (30, 1, 2)
 
 
-@pytest.mark.parametrize("classes", [2, 12, 60])
-def test_separate_classes_are_told_apart(classes):
+@pytest.mark.parametrize(("classes", "accuracy"), [(2, 0.97), (12, 0.97), (60, 0.9)])
+def test_separate_classes_are_told_apart(classes, accuracy):
     rng = np.random.default_rng(0)
     y = rng.integers(classes, size=2000)
     X = np.column_stack([y + rng.random(2000) / 2, rng.random(2000)])
-    assert HonestForestClassifier(30, random_state=0).fit(X, y).oob_score_ > 0.9
+    assert HonestForestClassifier(30, random_state=0).fit(X, y).oob_score_ > accuracy

@@ -205,20 +205,19 @@ def test_flat_responses():
 
 def test_working_memory_does_not_grow_with_the_queries(data):
     forest, peaks = fit(*data, 10, n_jobs=1), []
-    answers(forest, QUERIES)
-    for count in (10, 100):
+    for count in (10, 10, 100):  # The first pass compiles and calibrates.
         queries = np.tile(QUERIES, (count, 1))
         tracemalloc.start()
         size = forest.predict_quantiles(queries, LEVELS).nbytes
         peaks.append(tracemalloc.get_traced_memory()[1] - 2 * size - queries.nbytes)
         tracemalloc.stop()
-    assert peaks[1] < peaks[0] + 100_000
+    assert peaks[2] < peaks[1] + 100_000
 
 
 def test_the_calibration_does_not_keep_a_model_alive(data):
     forest = fit(*data, 10)
     answers(forest, QUERIES)
-    reference = weakref.ref(forest.model_.fits[0])
+    reference = weakref.ref(forest.model_.new_response)
     del forest
     gc.collect()
     assert reference() is None

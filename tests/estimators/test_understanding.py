@@ -4,7 +4,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 from leafbound import HonestForestClassifier, HonestForestRegressor
-from leafbound.inference.calibration import calibrate
+from leafbound.results.calibration import calibrate
 from leafbound.trees.sample import shuffle_sample
 
 

@@ -12,8 +12,10 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from leafbound.features.schema import Schema, learn_schema
+from leafbound.archive.container import blaming
+from leafbound.features.schema import learn_schema
 from leafbound.runtime.limits import LIMITS
+from leafbound.storage.schemas import read_schema, write_schema
 
 NAN = np.nan
 CELLS = {
@@ -217,7 +219,7 @@ def test_limits_are_enforced(monkeypatch, kind):
 
 def test_json_round_trip():
     schema, _ = learn_schema(pa.table(CELLS | {"stamp": [2**60, 2**60 + 1, None]}))
-    assert Schema.from_json(json.loads(json.dumps(schema.to_json()))) == schema
+    assert read_schema(json.loads(json.dumps(write_schema(schema)))) == schema
 
 
 @pytest.mark.parametrize(
@@ -236,10 +238,10 @@ def test_json_round_trip():
     ],
 )
 def test_damaged_json_is_refused(damage):
-    record = learn_schema([["a", 1]])[0].to_json()
+    record = write_schema(learn_schema([["a", 1]])[0])
     record["features"][0] |= damage
-    with pytest.raises(ValueError, match="damaged"):
-        Schema.from_json(record)
+    with pytest.raises(ValueError, match="damaged"), blaming("damaged"):
+        read_schema(record)
 
 
 def test_arrays_need_no_frame_library():

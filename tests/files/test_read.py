@@ -243,3 +243,11 @@ def test_known_levels_are_never_missing(file):
 def test_a_row_labelled_total_stays_unless_it_sums_up_the_others(file, last, rows):
     path = file(f"firm,a,b\nShell,2,10\nBP,4,20\nEni,8,70\nTotal,{last}\n")
     assert len(read_table(path).rows) == len(streamed(path, {"a": "number"})["a"]) == rows
+
+
+def test_a_folder_states_typed_columns_and_keeps_leading_zeros(tmp_path):
+    for dose, code in [("0.5", "00501"), ("2", "10001")]:
+        (folder := tmp_path / f"dose={dose}" / f"zip={code}").mkdir(parents=True)
+        pq.write_table(pa.table({"x": [1]}), folder / "part.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    assert read_table(tmp_path).values.to_pydict() == {"x": [1, 1], "dose": [0.5, 2], "zip": ["00501", "10001"]}

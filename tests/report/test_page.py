@@ -159,7 +159,7 @@ def test_pyplot_is_not_imported(run_python):
     code = """
         import sys, numpy as np, leafbound
         X = np.random.default_rng(0).random((60, 1))
-        leafbound.write_report(leafbound.HonestForestRegressor(n_estimators=10).fit(X, X[:, 0]), "report.html")
+        leafbound.write_report(leafbound.HonestForestRegressor(10, random_state=0).fit(X, X[:, 0]), "report.html")
         print("matplotlib.pyplot" in sys.modules)
     """
     assert run_python(code).stdout.strip() == "False"

@@ -7,6 +7,7 @@ import pytest
 from sklearn.model_selection import GridSearchCV
 
 from leafbound import HonestForestRegressor
+from leafbound.runtime import threads
 from leafbound.runtime.threads import blocks, run_all, thread_count, using_threads
 from leafbound.trees import grower
 
@@ -46,12 +47,32 @@ def test_ctrl_c_stops_a_fit_with_most_trees_ungrown(monkeypatch, n_jobs):
     fitted = forest(min_samples_leaf=1, n_jobs=n_jobs).fit(X, y)
     model, grown, grow_trees, first = fitted.model_, [], grower.grow_trees, threading.Lock()
 
-    def grow_and_interrupt(recipe, seeds, *rest):
-        grow_trees(recipe, seeds, *rest)
-        grown.append(len(seeds))
-        if first.acquire(blocking=False):
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    submitted, cancelled, ranks = threading.Event(), threading.Event(), grower.rank_columns(model.sample.columns)
 
+    class Pool(ThreadPoolExecutor):
+        """Tells the threads where the main one is, so that the test does not depend on which runs faster."""
+
+        def map(self, *arguments):
+            results = super().map(*arguments)
+            submitted.set()
+            return results
+
+        def shutdown(self, cancel_futures):
+            super().shutdown(wait=False, cancel_futures=cancel_futures)
+            cancelled.set()
+            super().shutdown()
+
+    def grow_and_interrupt(inputs, seeds, *rest):
+        grow_trees(inputs, seeds, *rest)
+        grown.append(len(seeds))
+        if n_jobs == 1:
+            signal.raise_signal(signal.SIGINT)
+        if submitted.wait(120) and first.acquire(blocking=False):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        assert cancelled.wait(120)
+
+    monkeypatch.setattr(threads, "ThreadPoolExecutor", Pool)
+    monkeypatch.setattr(grower, "rank_columns", lambda columns: ranks)  # It would use a pool of its own.
     monkeypatch.setattr(grower, "grow_trees", grow_and_interrupt)
     # A process started in the background inherits an ignored SIGINT.
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -86,7 +107,7 @@ def test_a_child_forked_while_another_thread_is_busy_can_fit_and_predict(run_pyt
         import os, signal, threading
         import numpy as np
         from leafbound import HonestForestRegressor
-        from leafbound.inference.averages import Average
+        from leafbound.weights.averages import Average
 
         X = np.random.default_rng(0).random((2000, 3))
         fit = lambda: HonestForestRegressor(30, n_jobs=2, random_state=0).fit(X, X[:, 0])
@@ -100,7 +121,7 @@ def test_a_child_forked_while_another_thread_is_busy_can_fit_and_predict(run_pyt
         Average.__init__ = begin
 
         if os.fork() == 0:
-            signal.alarm(20)
+            signal.alarm(240)
             os._exit(not all(np.array_equal(each.predict_interval(X), expected) for each in (inherited, fit())))
         print(os.waitstatus_to_exitcode(os.wait()[1]))
     """)

@@ -3,7 +3,7 @@ from datetime import date
 import numpy as np
 import pytest
 
-from leafbound.theory.statements import resolve_domain
+from leafbound.theory.domain import resolve_domain
 
 NAN = np.nan
 

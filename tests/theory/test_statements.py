@@ -16,18 +16,18 @@ from leafbound.theory.statements import Holder, Noise
 def test_statements_are_values(statement):
     for copy in (
         pickle.loads(pickle.dumps(statement)),
-        type(statement).from_json(json.loads(json.dumps(statement.to_json()))),
+        type(statement).from_json(json.loads(json.dumps(vars(statement)))),
     ):
         assert copy == statement != Holder(7)
         assert hash(copy) == hash(statement)
     with pytest.raises(FrozenInstanceError):
-        setattr(statement, next(iter(statement.to_json())), 3)
+        setattr(statement, next(iter(vars(statement))), 3)
 
 
 def test_a_statement_keeps_its_own_copy():
     constants = {"a": 1}
     holder = Holder(constants)
-    constants["a"] = holder.to_json()["L"]["a"] = 2
+    constants["a"] = 2
     assert holder == Holder({"a": 1})
 
 

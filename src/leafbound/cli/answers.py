@@ -9,23 +9,23 @@ import pyarrow.compute as pc
 
 from leafbound.cli.queries import class_names
 from leafbound.files.write import distinct_names
-from leafbound.inference.fit import limited_by
+from leafbound.results.localization import limited_by
 
 
 @dataclass(frozen=True)
-class Question:
+class Wanted:
     level: float
     side: str
     quantiles: list[float]
     exceed: list[float]
 
 
-def answer(model: Any, features: pa.Table, question: Question) -> pa.Table:
+def answer(model: Any, features: pa.Table, wanted: Wanted) -> pa.Table:
     """One row for each query. The open end of a one-sided interval is an empty cell."""
     if class_names(model):
-        columns = _class_columns(model, features, question)
+        columns = _class_columns(model, features, wanted)
     else:
-        columns = model.predict_table(features, **vars(question)).columns()
+        columns = model.predict_table(features, **vars(wanted)).columns()
     arrays = {name: _as_arrow(values) for name, values in columns.items()}
     return pa.table(arrays | {"basis": pa.repeat(model.basis_, len(features))})
 
@@ -37,10 +37,10 @@ def beside(original: pa.Table, answers: pa.Table) -> pa.Table:
     return pa.table([*original.columns, *answers.columns], [*distinct_names(names), *answers.column_names])
 
 
-def _class_columns(model: Any, features: pa.Table, question: Question) -> dict[str, np.ndarray]:
-    if question.quantiles or question.exceed:
+def _class_columns(model: Any, features: pa.Table, wanted: Wanted) -> dict[str, np.ndarray]:
+    if wanted.quantiles or wanted.exceed:
         raise ValueError("--quantiles and --exceed are for a numeric target, and this model is a classifier.")
-    limits, found = model.predict_interval(features, question.level, side=question.side), model.localize(features)
+    limits, found = model.predict_interval(features, wanted.level, side=wanted.side), model.localize(features)
     classes = class_names(model)
     names = [f"{stem}_{label}" for label in classes for stem in ("probability", "lower", "upper")]
     figures = np.concatenate([found.prediction[:, :, None], limits], axis=2).reshape(len(features), -1)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option, echo
 
 from leafbound.cli.fit import Method
-from leafbound.cli.flags import Reading, Roles, TablePath
+from leafbound.cli.flags import ColumnFlags, Reading, TablePath
 from leafbound.cli.terminal import show, tell_notes
 
 
@@ -14,7 +14,7 @@ def assumptions(
     table: TablePath,
     *,
     out: Annotated[Path | None, Option(metavar="FILE", help="A new TOML file. By default, standard output.")] = None,
-    roles: Roles,
+    flags: ColumnFlags,
     method: Annotated[Method, Option(help="The classifier needs no statement about noise.")] = Method.AUTO,
     reading: Reading,
 ) -> None:
@@ -30,9 +30,9 @@ def assumptions(
         check_output(out, table)
         if out.is_file():
             raise ValueError(f"{out} exists, and may hold your statements. Delete it first, or choose another name.")
-    data = read_training(table, roles, reading.options(), method == Method.CLASSIFIER)
+    data = read_training(table, flags, reading.options(), method == Method.CLASSIFIER)
     tell_notes(data.notes)
-    text = template(data.features, data.kinds, data.target, data.y)
+    text = template(data.features, data.kinds, data.roles.target, data.y)
     if not out:
         echo(text.encode(), nl=False)
         return

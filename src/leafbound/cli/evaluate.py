@@ -40,5 +40,4 @@ def evaluate(
     if as_json:
         show_json(asdict(evaluation) | {"rows_without_target": data.rows_without_target, "notes": data.notes})
     else:
-        figures = str(evaluation).partition("\n\n")[0]
-        show(f"{figures}\n\n{' '.join(evaluation.verdict)}")
+        show(evaluation.text())

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from leafbound.cli.flags import Json, Reading, Roles, TablePath, Threads, number
+from leafbound.cli.flags import ColumnFlags, Json, Reading, TablePath, Threads, number
 from leafbound.cli.terminal import show, show_json, tell_notes
 
 
@@ -51,7 +51,7 @@ def fit(
     table: TablePath,
     *,
     out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
-    roles: Roles,
+    flags: ColumnFlags,
     method: Annotated[Method, Option(help="auto is the regressor with the lowest out-of-bag error.")] = Method.AUTO,
     assumptions: Annotated[
         Path | None, Option(metavar="FILE", help="Statements to certify under: see `leafbound assumptions`.")
@@ -78,17 +78,17 @@ def fit(
     cluster = on_cluster(scheduler) if scheduler else nullcontext()
     if shards:
         with cluster:
-            sharded.fit(table, out, roles, method, shards, forest.parameters() | statements, reading, as_json)
+            sharded.fit(table, out, flags, method, shards, forest.parameters() | statements, reading, as_json)
         return
     check_output(out, table, *filter(None, [assumptions]))
     estimator = methods.build(method, forest.parameters() | statements).set_params(verbose=sys.stderr.isatty())
-    data = read_training(table, roles, reading.options(), classify)
+    data = read_training(table, flags, reading.options(), classify)
     if not as_json:
         show(summary.columns_as_text(data) + ("\n" if data.notes else ""))
     tell_notes(data.notes)
 
     choose = method == Method.AUTO and isinstance(estimator, leafbound.BoostedForestRegressor)
-    with cluster, naming_rows(data.rows, data.target, data.weights):
+    with cluster, naming_rows(data.rows, data.roles.target, data.roles.weights):
         model = methods.fit_best(estimator, data) if choose else methods.fit(estimator, data)
     diagnosis = model.diagnose()
     model.metadata_ = data.metadata
@@ -96,4 +96,4 @@ def fit(
     if as_json:
         show_json({"model": out, **summary.as_record(data, model), "diagnosis": diagnosis})
     else:
-        show(f"\n{summary.method_as_text(model, choose)}\n\n{summary.diagnosis_as_text(diagnosis)}\n\nWrote {out}.")
+        show(f"\n{summary.method_as_text(model, choose)}\n\n{diagnosis.text()}\n\nWrote {out}.")

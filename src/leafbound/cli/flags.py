@@ -18,7 +18,7 @@ Threads = Annotated[int | None, Option("--n-jobs", metavar="N", help="Threads. B
 
 
 @dataclass(frozen=True)
-class Roles:
+class ColumnFlags:
     """What each column is for."""
 
     target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]

@@ -1,11 +1,11 @@
 """From --method to a fitted estimator."""
 
+from dataclasses import replace
 from typing import Any
 
 from leafbound.cli.training import Training
-from leafbound.estimators.blended import BoostedForestRegressor, LocalLinearForestRegressor
-from leafbound.estimators.classifier import HonestForestClassifier
-from leafbound.estimators.plain import HonestForestRegressor
+from leafbound.estimators.classifiers import HonestForestClassifier
+from leafbound.estimators.regressors import BoostedForestRegressor, HonestForestRegressor, LocalLinearForestRegressor
 
 ESTIMATORS: dict[str, Any] = {
     "plain": HonestForestRegressor,
@@ -40,11 +40,12 @@ def fit_best(boosted: BoostedForestRegressor, data: Training) -> Any:
     The boosted fit holds the other two, and drops each part that does not lower that error. What it keeps
     is therefore the winner.
     """
-    blend, parameters = fit(boosted, data).blend_, boosted.get_params()
-    if blend["boosted"]:
-        return boosted
-    if not blend["local_linear"]:
-        return fit(HonestForestRegressor(**parameters), data)
-    local_linear = LocalLinearForestRegressor()
-    local_linear.__dict__.update(vars(boosted))
-    return local_linear
+    blend = fit(boosted, data).model_.blend
+    simpler = (
+        kind
+        for kind in (HonestForestRegressor, LocalLinearForestRegressor)
+        if {*map(type, blend.shares)} <= {*kind._parts}
+    )
+    best = next(simpler, BoostedForestRegressor)(**boosted.get_params())
+    best._adopt(replace(boosted.model_, blend=replace(blend, had_rivals=not blend.is_plain)), n_outputs_=1)
+    return best

@@ -10,7 +10,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from leafbound.cli.flags import Level, ModelPath, Reading, TablePath, Threads, numbers
-from leafbound.cli.terminal import counted, row_counter, show_json, tell, tell_notes, to_json
+from leafbound.cli.terminal import row_counter, show_json, tell, tell_notes, to_json
+from leafbound.spelling import counted
 
 
 class Side(StrEnum):
@@ -42,7 +43,7 @@ def predict(
     are limits for a single new one.
     """
     import leafbound
-    from leafbound.cli.answers import Question, answer, beside
+    from leafbound.cli.answers import Wanted, answer, beside
     from leafbound.cli.queries import stream_queries
     from leafbound.cli.rows import naming_rows
     from leafbound.files.atomic import check_output
@@ -50,7 +51,7 @@ def predict(
 
     if out:
         check_output(out, model, table)
-    question = Question(level, side.value, numbers("--quantiles", quantiles), numbers("--exceed", exceed))
+    wanted = Wanted(level, side.value, numbers("--quantiles", quantiles), numbers("--exceed", exceed))
     forest = leafbound.load(model).set_params(n_jobs=n_jobs, verbose=False)
     rows, outside, notes = 0, 0, []
     with (
@@ -59,7 +60,7 @@ def predict(
     ):
         for batch in stream_queries(forest, table, reading, {}):
             with naming_rows(batch.rows):
-                answers = answer(forest, batch.values, question)
+                answers = answer(forest, batch.values, wanted)
             typed = is_parquet(out) if out else as_json
             write(beside(batch.original_typed if typed else batch.original, answers))
             rows += len(answers)

@@ -9,8 +9,7 @@ import pyarrow as pa
 
 from leafbound.cli.flags import Reading
 from leafbound.cli.rows import with_target
-from leafbound.features.encoding import level_name
-from leafbound.files.columns import Kind
+from leafbound.features.encoding import Kind, level_name
 from leafbound.files.layout import locate
 from leafbound.files.read import Batch, stream_table
 from leafbound.files.sources import open_source

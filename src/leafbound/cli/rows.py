@@ -1,15 +1,14 @@
 """Rows as the user knows them: by their numbers in the file."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
 
-from leafbound.cli.terminal import counted
+from leafbound.features.columns import RowError
+from leafbound.spelling import counted
 
-_POSITION = re.compile(r"in row ([\d,]*\d)(?: \(counting from 0\)|(?=, outside the stated domain))")
 _MOST_LISTED = 5
 
 
@@ -32,9 +31,6 @@ def naming_rows(rows: np.ndarray, target: str | None = None, weights: str | None
     """Put the library's errors, which speak of positions and arguments, in terms of the file's rows and columns."""
     try:
         yield
-    except (ValueError, TypeError) as error:
-        message = _POSITION.sub(lambda found: f"in row {rows[int(found[1].replace(',', ''))]}", str(error))
-        for argument, column in (("y", target), ("sample_weight", weights)):
-            if message.startswith(f"{argument} holds"):
-                message = f"Column {column!r}{message.removeprefix(argument)}"
-        raise ValueError(message) from error
+    except RowError as error:
+        column = {"y": target, "sample_weight": weights}.get(error.title)
+        raise ValueError(error.message(f"Column {column!r}" if column else error.title, rows[error.row])) from error

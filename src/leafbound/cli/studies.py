@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from leafbound.cli.fit import ForestFlags, Method
-from leafbound.cli.flags import Json, Reading, Roles, TablePath, numbers, with_flag_groups
+from leafbound.cli.flags import ColumnFlags, Json, Reading, TablePath, numbers, with_flag_groups
 from leafbound.cli.terminal import show_json, tell, tell_notes
 
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Also draw the result, as .png, .svg or .pdf.")]
@@ -38,7 +38,7 @@ def study(
 def learning_curve(
     table: TablePath,
     *,
-    roles: Roles,
+    flags: ColumnFlags,
     method: Annotated[Method, Option(help="auto is boosted, unless a flag needs the plain forest.")] = Method.AUTO,
     forest: ForestFlags,
     reading: Reading,
@@ -53,9 +53,9 @@ def learning_curve(
 
     _check_plot(plot, table)
     estimator = build(method, forest.parameters())
-    data = read_training(table, roles, reading.options(), method == Method.CLASSIFIER)
+    data = read_training(table, flags, reading.options(), method == Method.CLASSIFIER)
     tell_notes(data.notes)
-    with naming_rows(data.rows, data.target, data.weights):
+    with naming_rows(data.rows, data.roles.target, data.roles.weights):
         curve = studies.learning_curve(estimator, data.features, data.y, groups=data.groups, sample_weight=data.weight)
     _report(curve, plot, as_json)
 

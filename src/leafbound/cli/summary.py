@@ -4,26 +4,20 @@ from collections import Counter
 from typing import Any
 
 from leafbound.cli.methods import name_of
-from leafbound.cli.terminal import aligned, counted
+from leafbound.cli.terminal import aligned
 from leafbound.cli.training import Training
 from leafbound.files.ranges import describe_range
-from leafbound.inference.diagnosis import Diagnosis
+from leafbound.spelling import counted
 
 _MOST_COLUMNS = 40
-_TITLES = {
-    "plain": "the plain forest",
-    "local-linear": "the local linear forest",
-    "boosted": "the boosted forest",
-    "classifier": "the classifier",
-}
 
 
 def columns_as_text(data: Training) -> str:
     """Each feature's kind and range. In a wide table, those that are not numbers come first."""
     groups = f" in {counted(count, 'group')}" if (count := _group_count(data)) else ""
-    weighted = f", weighted by {data.weights!r}" if data.weights else ""
+    weighted = f", weighted by {data.roles.weights!r}" if data.roles.weights else ""
     heading = (
-        f"Predicting {data.target!r} from {counted(len(data.kinds), 'feature')}, "
+        f"Predicting {data.roles.target!r} from {counted(len(data.kinds), 'feature')}, "
         f"on {counted(len(data.rows), 'row')}{groups}{weighted}:"
     )
     names = list(data.kinds)
@@ -40,14 +34,8 @@ def method_as_text(model: Any, chosen: bool) -> str:
     blend = getattr(model, "blend_", {})
     parts = ", ".join(f"{share:.0%} {part.replace('_', ' ')}" for part, share in blend.items() if share)
     detail = f"Its prediction is {parts}." if blend else f"Its leaves hold {model.min_samples_leaf_:,} or more rows."
-    return f"Fitted {_TITLES[name_of(model)]}{why}. {detail}"
-
-
-def diagnosis_as_text(diagnosis: Diagnosis) -> str:
-    """As it prints itself, but with whole sentences, which can wrap at the terminal's width."""
-    advice = "\n".join(f"- {step}" for step in diagnosis.advice)
-    curve = str(diagnosis).rpartition("\n\n")[2]
-    return f"{' '.join(diagnosis.verdict)}\n\nWhat to do next:\n{advice}\n\n{curve}"
+    title = "classifier" if (name := name_of(model)) == "classifier" else f"{name.replace('-', ' ')} forest"
+    return f"Fitted the {title}{why}. {detail}"
 
 
 def as_record(data: Training, model: Any) -> dict[str, Any]:
@@ -55,10 +43,10 @@ def as_record(data: Training, model: Any) -> dict[str, Any]:
         "method": name_of(model),
         "blend": getattr(model, "blend_", None),
         "basis": model.basis_,
-        "target": data.target,
+        "target": data.roles.target,
         "classes": getattr(model, "classes_", None),
-        "weights": data.weights,
-        "group_by": data.group_by,
+        "weights": data.roles.weights,
+        "group_by": data.roles.groups,
         "rows": len(data.rows),
         "rows_without_target": data.rows_without_target,
         "groups": _group_count(data),

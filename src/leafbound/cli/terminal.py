@@ -4,23 +4,25 @@ import json
 import math
 import shutil
 import sys
-import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-_WIDEST = 96
+from leafbound.spelling import WIDEST, printable, wrapped
 
 
 def show(text: object) -> None:
-    print("\n".join(_wrapped(printable(line)) for line in str(text).split("\n")), flush=True)
+    print(_fitted(str(text)), flush=True)
 
 
 def tell(text: str) -> None:
     """Away from a terminal a message stays on one line, where a search of the log finds it."""
-    lines = map(printable, text.split("\n"))
-    print("\n".join(map(_wrapped, lines) if sys.stderr.isatty() else lines), file=sys.stderr, flush=True)
+    print(
+        _fitted(text) if sys.stderr.isatty() else "\n".join(map(printable, text.split("\n"))),
+        file=sys.stderr,
+        flush=True,
+    )
 
 
 def tell_notes(notes: Sequence[str]) -> None:
@@ -44,15 +46,6 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  " + "  ".join(line).rstrip() for line in zip(*padded, strict=True))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def printable(text: str) -> str:
-    """The text with its control characters spelled out, since a terminal would obey them."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
-
-
 @contextmanager
 def row_counter(label: str, wanted: bool) -> Iterator[Callable[[int], None]]:
     """Yield a function that adds rows to a progress bar, which shows only on a terminal."""
@@ -68,13 +61,8 @@ def row_counter(label: str, wanted: bool) -> Iterator[Callable[[int], None]]:
         yield lambda rows: progress.advance(task, rows)
 
 
-def _wrapped(line: str) -> str:
-    """Sentences wrap between words. Indented lines are tables or flags to copy, and stay whole."""
-    if line.startswith(" "):
-        return line
-    width = min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST)
-    indent = "  " if line.startswith("- ") else ""
-    return textwrap.fill(line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+def _fitted(text: str) -> str:
+    return wrapped(text, min(shutil.get_terminal_size((WIDEST, 0)).columns, WIDEST))
 
 
 def _plain(value: Any) -> Any:

@@ -4,19 +4,19 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leafbound.cli.flags import Roles
+from leafbound.cli.flags import ColumnFlags
 from leafbound.cli.rows import with_target
-from leafbound.files.columns import Kind
+from leafbound.features.encoding import Kind
 from leafbound.files.layout import locate
 from leafbound.files.options import TableOptions
 from leafbound.files.read import read_table
-from leafbound.files.roles import find_grouping, find_identifiers, group_numbers, is_named_like_id
+from leafbound.files.roles import Roles, assign_roles, find_grouping, find_identifiers, group_numbers, is_named_like_id
 from leafbound.files.sources import open_source
 
 # With fewer rows than this, a class for every other row may be real.
@@ -28,9 +28,7 @@ class Training:
     """What an estimator is fitted to. `rows` are the numbers in the file, and `left_out` gives reasons."""
 
     source: str
-    target: str
-    weights: str | None
-    group_by: list[str]
+    roles: Roles
     missing: tuple[str, ...]
     features: pa.Table
     kinds: dict[str, Kind]
@@ -45,45 +43,57 @@ class Training:
     @property
     def metadata(self) -> dict[str, Any]:
         """What the model file keeps for the other commands."""
-        named = {"target": self.target, "source": self.source, "weights": self.weights}
-        return named | {"groups": self.group_by, "missing": list(self.missing)}
+        return metadata_for(self.source, self.roles) | {"missing": list(self.missing)}
 
 
-def read_training(path: Path, roles: Roles, options: TableOptions, classify: bool) -> Training:
-    names = open_source(path, options).names
-    columns, drop, keep, categories, group_by, (target,), weighting = (
-        find_columns(given, names, str(path))
-        for given in (
-            *(split_names(given, names) for given in (roles.columns, roles.drop, roles.keep, roles.categories)),
-            split_names(roles.group_by, names),
-            [roles.target],
-            [roles.weights] if roles.weights else [],
-        )
+def metadata_for(source: str, roles: Roles) -> dict[str, Any]:
+    return {"target": roles.target, "source": source, "weights": roles.weights, "groups": roles.groups}
+
+
+class Choice(NamedTuple):
+    """The column flags, in the file's own spelling."""
+
+    roles: Roles  # whose features may yet turn out to be IDs
+    keep: list[str]  # the features that the user asked for
+    labels: list[str]  # the columns that name the groups, and so are no features
+    categories: list[str]
+
+
+def choose_columns(names: list[str], place: str, flags: ColumnFlags) -> Choice:
+    lists = flags.columns, flags.drop, flags.keep, flags.categories, flags.group_by
+    columns, drop, keep, categories, groups, (target,), weighting = (
+        [names[positions[0]] for positions in locate(wanted, names, place).values()]
+        for wanted in (*(_split(given, names) for given in lists), [flags.target], [*filter(None, [flags.weights])])
     )
-    weights = next(iter(weighting), None)
-    _check_one_role({"--target": [target], "--weights": weighting, "--group-by": group_by})
+    _check_one_role({"--target": [target], "--weights": weighting, "--group-by": groups})
     _check_one_role({"--target": [target], "--drop": drop, "--keep": keep})
-
     # One column that names the groups is new for every new group, so it cannot help to predict one.
     keep += columns
-    labels = [name for name in group_by if name not in keep and (len(group_by) == 1 or is_named_like_id(name))]
-    required = [target, *weighting, *group_by]
-    table = read_table(
-        path,
-        replace(options, categories=(*categories, *labels, *[target] * classify)),
-        columns=keep if columns else None,
-        drop=[name for name in drop if name not in required],
-        require=required,
+    labels = [name for name in groups if name not in keep and (len(groups) == 1 or is_named_like_id(name))]
+    roles = assign_roles(names, target, None, next(iter(weighting), None), groups)
+    wanted = set(keep if columns else [*roles.features, *keep, *groups]) - {target, *drop}
+    return Choice(replace(roles, features=[name for name in names if name in wanted]), keep, labels, categories)
+
+
+def read_training(path: Path, flags: ColumnFlags, options: TableOptions, classify: bool) -> Training:
+    names = open_source(path, options).names
+    choice = choose_columns(names, str(path), flags)
+    target, weights, group_by, used = (
+        choice.roles.target,
+        choice.roles.weights,
+        choice.roles.groups,
+        set(choice.roles.names),
     )
+    options = replace(options, categories=(*choice.categories, *choice.labels, *[target] * classify))
+    table = read_table(path, options, drop=[name for name in names if name not in used], require=[target, *group_by])
     notes = table.notes
     values, rows = with_target(table.values, table.rows, target, notes)
     _check_target(target, table.kinds[target], values[target], classify)
-    if weights and table.kinds[weights] != "number":
+    if weights and table.kinds.get(weights) != "number":
         raise ValueError(f"The weights in {weights!r} must be numbers, such as 1 or 0.5.")
 
-    unused = {target, *drop, *(name for name in [*weighting, *(group_by if columns else ())] if name not in keep)}
-    candidates = values.select([name for name in values.column_names if name not in unused])
-    left_out = unfit_columns(candidates, keep, labels, notes)
+    candidates = values.select([name for name in choice.roles.features if name in table.kinds])
+    left_out = unfit_columns(candidates, choice, notes)
     features = candidates.drop_columns(list(left_out))
     if not features.num_columns:
         raise ValueError(" ".join([f"No column of {path} is left to predict {target!r} from.", *notes]))
@@ -91,9 +101,7 @@ def read_training(path: Path, roles: Roles, options: TableOptions, classify: boo
         notes += _grouping_notes(features)
     return Training(
         source=path.resolve().name if path.is_dir() else path.name,
-        target=target,
-        weights=weights,
-        group_by=group_by,
+        roles=choice.roles,
         missing=options.missing,
         features=features,
         kinds={name: table.kinds[name] for name in features.column_names},
@@ -107,15 +115,10 @@ def read_training(path: Path, roles: Roles, options: TableOptions, classify: boo
     )
 
 
-def split_names(given: Sequence[str] | None, names: Sequence[str]) -> list[str]:
+def _split(given: Sequence[str] | None, names: Sequence[str]) -> list[str]:
     """Commas part the names, unless the whole is itself a column's name."""
     parts = (part.strip() for each in given or () for part in ([each] if each in names else each.split(",")))
     return [part for part in parts if part]
-
-
-def find_columns(wanted: Sequence[str], names: Sequence[str], place: str) -> list[str]:
-    """The file's own spelling of each name."""
-    return [names[positions[0]] for positions in locate(wanted, names, place).values()]
 
 
 def _check_one_role(roles: dict[str, list[str]]) -> None:
@@ -141,11 +144,11 @@ def _check_target(name: str, kind: Kind, y: pa.ChunkedArray, classify: bool) -> 
         )
 
 
-def unfit_columns(table: pa.Table, keep: list[str], labels: list[str], notes: list[str]) -> dict[str, str]:
+def unfit_columns(table: pa.Table, choice: Choice, notes: list[str]) -> dict[str, str]:
     """The columns that make no features, with the reasons. Each gets a note."""
     empty = {name: "it is empty" for name in table.column_names if table[name].null_count == len(table)}
-    identifiers = find_identifiers(table.select([name for name in table.column_names if name not in keep]))
-    identifiers |= {name: "it names the groups" for name in labels if name in table.column_names}
+    identifiers = find_identifiers(table.select([name for name in table.column_names if name not in choice.keep]))
+    identifiers |= {name: "it names the groups" for name in choice.labels if name in table.column_names}
     reasons = identifiers | empty
     for name, reason in reasons.items():
         remedy = "" if name in empty else f" To use it as a feature, pass {_flag('--keep', [name])}."

@@ -1,48 +1,84 @@
-"""From a large table to a sharded model: survey, shuffle, grow."""
+"""From a large table to a sharded model: survey, shuffle, then fit each shard as one machine would, by one plan."""
 
 import warnings
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from leafbound.cluster.chunks import Chunk
 from leafbound.cluster.clients import as_task, compute, later
-from leafbound.cluster.growing import ShardGrower
-from leafbound.cluster.model import ShardedModel
-from leafbound.cluster.parts import Part, Roles
-from leafbound.cluster.shuffle import Dealer
-from leafbound.cluster.sums import pooled
+from leafbound.cluster.model import Shard, ShardedModel, ShardSums, pooled
+from leafbound.cluster.shuffle import ShardRows, Shuffler
 from leafbound.cluster.survey import survey_table
-from leafbound.tuning.settings import read_settings
+from leafbound.constants import SHARD_LEAF_EXPONENT
+from leafbound.estimands.mean import Mean
+from leafbound.estimators.regressors import HonestForestRegressor
+from leafbound.features.schema import Schema
+from leafbound.files.roles import Roles
+from leafbound.learners.forest import PlainForest
+from leafbound.learners.tuning.domain import settle_domain
+from leafbound.learners.tuning.pilot import Pilot
+from leafbound.learners.tuning.planning import default_share, make_plan
+from leafbound.learners.tuning.settings import Settings, read_seed, read_settings
+from leafbound.model import FitWarning, faults_of, fit_model
+from leafbound.runtime.arrays import Floats
+from leafbound.storage.folders import ShardFile, write_shard
+from leafbound.trees.grower import Grower, Plan
+from leafbound.trees.randomness import shard_seed
+from leafbound.trees.sample import Queries, Sample, shuffle_sample
 
 # A default shard. Its size depends on the table alone, so that the model does not depend on the cluster.
 _ROWS_PER_SHARD, _CELLS_PER_SHARD = 250_000, 5_000_000
 _MOST_SHARDS = 10_000
+_MOST_PROBES, _MOST_PROBE_CELLS = 4096, 1 << 19
+# A small shard now and then picks a poor scale. So up to this many vote, as long as they hold few rows in all.
+_MOST_VOTERS, _ROWS_TO_VOTE = 9, 50_000
+
+
+class _Probes(NamedTuple):
+    """Random rows of the first shard. It answers them out of bag, and to the other shards they are new."""
+
+    queries: Queries
+    y: Floats
+    weight: Floats
+
+
+class _Grown(NamedTuple):
+    file: ShardFile
+    weight_scale: float
+    units: int
+    occupancy: int
+    at_probes: ShardSums
+    faults: list[str]
 
 
 def fit_shards(
-    parts: list[Part], roles: Roles, parameters: dict[str, Any], shards: int | None, folder: Path
+    chunks: list[Chunk], roles: Roles, parameters: dict[str, Any], shards: int | None, folder: Path
 ) -> ShardedModel:
     """`parameters` are those of a `HonestForestRegressor`. The shards' files are left in `folder`."""
-    settings = read_settings(parameters, len(roles.features), standardise=True)
+    if not roles.features:
+        raise ValueError(f"No column is left to predict {roles.target!r} from.")
+    settings, seed = read_settings(parameters, len(roles.features), Mean), read_seed(parameters["random_state"])
     if settings.smoothness:
         settings.smoothness.resolve(roles.features)  # Refuses a wrong name before the table is read.
-    schema, survey = survey_table(parts, roles)
+    schema, survey = survey_table(chunks, roles)
     shards = shards or -(-survey.kept // min(_ROWS_PER_SHARD, _CELLS_PER_SHARD // len(roles.features)))
     if shards > _MOST_SHARDS:
         raise ValueError(f"{shards:,} shards is past the limit of {_MOST_SHARDS:,}. Give a lower n_shards.")
+    voters = 1 if settings.smoothness else min(_ROWS_TO_VOTE * shards // survey.kept, _MOST_VOTERS, shards) or 1
     with TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
-        piles, box = Dealer(Path(scratch), roles, schema, shards, settings.seed).deal(parts, survey.rows)
-        grower = as_task(ShardGrower(folder, schema, settings, parameters, shards, bool(roles.groups), box))
-        planned = later(ShardGrower.plan, grower, as_task(piles[0]))
-        tasks = [later(ShardGrower.grow, grower, k, as_task(pile), planned) for k, pile in enumerate(piles)]
+        rows, box = Shuffler(Path(scratch), roles, schema, shards, seed).shuffle(chunks, survey.rows)
+        job = as_task(_Job(folder, schema, settings, seed, parameters, shards, bool(roles.groups), box))
+        planned = later(_Job.plan, job, as_task(rows[:voters]))
+        tasks = [later(_Job.grow, job, k, as_task(each), planned) for k, each in enumerate(rows)]
         (plan, probes), *grown = compute([planned, *tasks])
-    if grown[0].refutation:
-        warnings.warn(f"{grown[0].refutation} Raise L, max_sd or both.", stacklevel=3)
-    at_probes = pooled(shard.at_probes for shard in grown).linear
-    mean = partial(np.average, weights=probes.weight)
+    for fault in grown[0].faults:
+        warnings.warn(fault, FitWarning, stacklevel=3)
+    at_probes, mean = pooled(shard.at_probes for shard in grown), partial(np.average, weights=probes.weight)
     return ShardedModel(
         folder=folder,
         files=[shard.file for shard in grown],
@@ -53,6 +89,74 @@ def fit_shards(
         units=sum(shard.units for shard in grown),
         partition=plan.partition,
         occupancy=min(shard.occupancy for shard in grown),
-        oob_mse=float(mean((probes.y - at_probes[:, 0]) ** 2)),
-        typical_lean=0.0 if settings.noise else float(mean(at_probes[:, 1] ** 2)),
+        oob_mse=float(mean((probes.y - at_probes.prediction[:, 0]) ** 2)),
+        typical_residual=float(mean(at_probes.residual[:, 0] ** 2)),
     )
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    folder: Path
+    schema: Schema
+    settings: Settings
+    seed: int
+    parameters: dict[str, Any]  # of each shard's own estimator
+    shards: int
+    grouped: bool
+    box: Floats  # of the whole table: (2, features)
+
+    def plan(self, voters: list[ShardRows]) -> tuple[Plan, _Probes]:
+        """The middle choice of the first shards, each of which is a random sample of the table."""
+        samples = [self._open(number, rows)[0] for number, rows in enumerate(voters)]
+        plans = sorted(map(self._choose, range(len(samples)), samples), key=lambda plan: plan.occupancy)
+        first = samples[0]
+        rows = first.spaced_rows(min(_MOST_PROBES, _MOST_PROBE_CELLS // first.X.shape[1]))
+        return plans[(len(plans) - 1) // 2], _Probes(
+            Queries(first.X[rows], rows), first.y[rows, 0], first.row_weights[rows]
+        )
+
+    def grow(self, number: int, rows: ShardRows, planned: tuple[Plan, _Probes]) -> _Grown:
+        (plan, probes), (sample, domain, weight_scale) = planned, self._open(number, rows)
+        seed, plan = shard_seed(self.seed, number), replace(plan, domain=domain)
+        model = fit_model(self.schema, Mean(sample), self.settings, seed, [PlainForest], plan)
+        shard, queries = Shard(model, weight_scale), probes.queries if number == 0 else Queries(probes.queries.X)
+        at_probes = shard.predict(queries) if self.settings.smoothness else shard.sums(queries)
+        estimator = HonestForestRegressor(**self.parameters).set_params(random_state=seed)
+        estimator._adopt(model)
+        # Each check refutes true statements with a chance of up to 1%, so only one shard makes it.
+        faults = faults_of(model) if number == 0 else []
+        return _Grown(
+            write_shard(self.folder, estimator),
+            weight_scale,
+            sample.unit_count,
+            model.plan.occupancy,
+            at_probes,
+            faults,
+        )
+
+    def _choose(self, number: int, sample: Sample) -> Plan:
+        settings = self.settings
+        pilot = Pilot(Grower(sample, shard_seed(self.seed, number)), Mean(sample), settings.n_estimators)
+        if noise := settings.noise:  # The pooled risk b² + σ²Σw²/K is one shard's, were its noise σ/√K.
+            settings = replace(settings, noise=replace(noise, max_sd=noise.max_sd / self.shards**0.5))
+        plan, _ = make_plan(self.schema, pilot, settings)
+        if noise or self.shards == 1 or settings.occupancy or not isinstance(settings.partition, str):
+            return plan
+        plan = pilot.enlarged(plan, self.shards**-SHARD_LEAF_EXPONENT)
+        return replace(plan, share=settings.max_samples or max(plan.share, default_share(plan.occupancy)))
+
+    def _open(self, number: int, rows: ShardRows) -> tuple[Sample, Floats | None, float]:
+        """The shard's sample, the domain, and the shard's largest sample weight."""
+        records, settings = rows.read(), self.settings
+        groups = records["unit"].astype(np.int64) if self.grouped else None
+        if len(records) < 2 or (groups is not None and (groups == groups[0]).all()):
+            units = "groups" if self.grouped else "rows"
+            raise ValueError(f"One of the {self.shards:,} shards has fewer than two {units}. Lower n_shards.")
+        X, y, weight = records["X"], records["y"][:, None], records["weight"]
+        sample = shuffle_sample(X, y, weight, groups, self.schema.level_counts, shard_seed(self.seed, number))
+        modulus = settings.smoothness.resolve(self.schema.names) if settings.smoothness else None
+        in_table = replace(sample, origin=records["row"][sample.origin])
+        if (domain := settle_domain(self.schema, in_table, settings.domain, modulus)) is not None:
+            # A statement is about the whole table's box, and not this shard's.
+            domain = np.array([np.fmin(domain[0], self.box[0]), np.fmax(domain[1], self.box[1])])
+        return sample, domain, float(weight.max())

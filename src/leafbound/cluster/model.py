@@ -1,36 +1,106 @@
-"""A fitted sharded forest, and its answers. A process holds one shard at a time for each of its tasks."""
+"""A fitted sharded forest: each shard's local sums, pooled, under the formula of one forest.
 
-from collections.abc import Callable, Iterator
+Shard k has the share πₖ(x) ∝ nₖ·Σᵢ vᵢαᵢ: its rows, times the mean sample weight around x. The whole forest's weights
+are then πₖ·w⁽ᵏ⁾ ∝ nₖvᵢαᵢ, so sample weights count as they do in one forest. πₖ reads no response that w⁽ᵏ⁾ does not,
+so certified b and s² are the whole forest's own, and remain a theorem.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from operator import call
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from leafbound.cluster.sums import Shard, Sums, error_sums, mean_sums, pooled, pooled_errors
+from leafbound.archive.container import require
 from leafbound.features.schema import Schema
-from leafbound.files.shards import ShardFile, read_shard
-from leafbound.inference.certified import certified_width
-from leafbound.inference.estimated import student_width
-from leafbound.inference.fit import Errors, limited_by, mean_limits
-from leafbound.inference.localization import Localization, localize
-from leafbound.inference.predictions import Predictions, tabulate
-from leafbound.runtime.arrays import Floats
+from leafbound.learners.forest import PlainForest
+from leafbound.model import Model
+from leafbound.results.localization import Localization, Surroundings, localization, survey
+from leafbound.results.predictions import Predictions, Request, predictions, tabulate
+from leafbound.runtime.arrays import Bools, Floats
 from leafbound.runtime.threads import tracked
 from leafbound.runtime.workers import active_client, run_on, send
+from leafbound.storage.folders import ShardFile, read_shard
+from leafbound.storage.schemas import read_schema, write_schema
+from leafbound.storage.values import decode_value, encode_value
+from leafbound.theory.arguments import at_least, positive, whole
 from leafbound.theory.statements import Noise
 from leafbound.trees.sample import Queries
+from leafbound.uncertainty.certified import CertifiedFormula
+from leafbound.uncertainty.errors import Errors, Formula
+from leafbound.uncertainty.estimated import EstimatedFormula, Term
+from leafbound.weights.averages import Average
+from leafbound.weights.sums import LocalSums
+from leafbound.weights.weights import WeightBlock, Weights
 
 Answer = TypeVar("Answer")
 
 # A new Y's distribution is the median of this many shards' own.
 _MOST_VOTERS = 15
+_RECORD: dict[str, Callable[[str, Any], Any]] = {
+    "weight_scales": lambda name, scales: [positive(name, scale) for scale in scales],
+    "rows": whole,
+    "units": partial(whole, smallest=2),
+    "partition": lambda _, name: name,
+    "occupancy": whole,
+    "oob_mse": partial(at_least, smallest=0),
+}
+
+
+class ShardSums(NamedTuple):
+    mass: Floats  # (queries, 1), proportional to πₖ
+    sums: LocalSums
+
+    def add(self, other: "ShardSums") -> "ShardSums":
+        return ShardSums(self.mass + other.mass, self.sums.pooled(other.sums, other.mass / (self.mass + other.mass)))
+
+
+def pooled(shards: Iterable[ShardSums]) -> LocalSums:
+    """Holds two shards' sums at a time."""
+    return reduce(ShardSums.add, shards).sums
+
+
+class Shard(NamedTuple):
+    """One shard's answers."""
+
+    model: Model
+    weight_scale: float  # the sample weight that is 1 in this shard's model
+
+    def predict(self, queries: Queries) -> ShardSums:
+        return self._with_mass(queries, np.broadcast_arrays(*LocalSums(self.model.blend.predict(queries))))
+
+    def sums(self, queries: Queries) -> ShardSums:
+        return self._with_mass(
+            queries, self.model.weights.collect(queries, self._measure(), self.model.error_model.budget)
+        )
+
+    def survey(self, queries: Queries) -> tuple[ShardSums, Surroundings, str]:
+        around, sums = survey(self.model, queries, self._measure())
+        return self._with_mass(queries, sums), around, self.model.statements
+
+    def tabulate(self, queries: Queries, request: Request) -> tuple[ShardSums, Floats, Bools]:
+        new_y, outside, sums = tabulate(self.model, queries, request, self._measure())
+        return self._with_mass(queries, sums), new_y[:, 0], outside
+
+    def _measure(self) -> Callable[[WeightBlock], tuple[Floats, ...]]:
+        sums = self.model.error_model.sums
+        return lambda block: np.broadcast_arrays(*sums(block)[0])
+
+    def _with_mass(self, queries: Queries, sums: Iterable[Floats]) -> ShardSums:
+        sample, nearby = self.model.sample, np.ones((queries.size, 1))
+        if sample.weight is not None:
+            unweighted = Weights(self.model.forest, replace(sample, weight=None))
+            nearby = np.maximum(Average(unweighted, sample.weight[:, None])(queries), sample.weight.min())
+        return ShardSums(sample.size * self.weight_scale * nearby, LocalSums(*sums))
 
 
 @dataclass(frozen=True, eq=False)
 class ShardedModel:
+    """A process holds one shard at a time for each of its tasks."""
+
     folder: Path
     files: list[ShardFile]
     weight_scales: list[float]
@@ -41,70 +111,63 @@ class ShardedModel:
     partition: str
     occupancy: int
     oob_mse: float
-    typical_lean: float
+    typical_residual: float  # the mean over the table of the squared local residual, once pooled
 
     @property
     def basis(self) -> str:
         return "certified" if self.noise else "estimated"
 
-    def predict(self, queries: Queries) -> Floats:
-        return pooled(self._ask(mean_sums, queries)).linear[:, 0]
-
-    def errors(self, queries: Queries) -> Errors:
-        return self._errors(pooled(self._ask(error_sums, queries)))
-
-    def limits(self, errors: Errors, level: float, side: str) -> Floats:
-        return mean_limits(errors, self._half_width, level, side)
-
-    def localize(self, queries: Queries) -> Localization:
-        answers = self._ask(_localize_shard, queries)
-        sums, found = next(answers)
-        for more, other in answers:
-            sums, found = sums.add(more), _join_leaves(sums, found, more, other)
-        errors = self._errors(sums)
-        return replace(
-            found,
-            prediction=errors.prediction,
-            effective_size=errors.effective_size,
-            approximation=errors.approximation,
-            sampling=errors.sampling,
-            risk=errors.approximation + errors.sampling,
-            limited_by=limited_by(errors.approximation, errors.sampling),
+    @property
+    def formula(self) -> Formula:
+        if self.noise:
+            return CertifiedFormula(self.noise)
+        return EstimatedFormula(
+            [Term(1.0, PlainForest.coefficients, np.array(self.typical_residual))], self.units, np.zeros(1)
         )
 
-    def tabulate(self, queries: Queries, level: float, side: str, levels: Floats, exceed: Floats) -> Predictions:
+    def predict(self, queries: Queries) -> Floats:
+        return pooled(self._ask(Shard.predict, queries)).prediction[:, 0]
+
+    def errors(self, queries: Queries) -> Errors:
+        return self._errors(pooled(self._ask(Shard.sums, queries)))
+
+    def localize(self, queries: Queries) -> Localization:
+        answers = self._ask(Shard.survey, queries)
+        total, around, statements = next(answers)
+        for more, other, _ in answers:
+            total = total.add(more)
+            around = _joined(around, other, more.mass / total.mass)
+        return localization(around, self._errors(total.sums), self.schema.names, statements)
+
+    def tabulate(self, queries: Queries, request: Request) -> Predictions:
         """Figures about a new Y are medians over an odd number of shards, each a random sample of the table.
 
         Unlike a mean, that median keeps a discrete y's values, and keeps quantiles and exceedances inverse.
         """
-        answers = self._ask(partial(_tabulate_shard, level=level, side=side, levels=levels, exceed=exceed), queries)
-        sums, first = next(answers)
-        voters, outside = [first], first.outside
-        for more, table in answers:
-            sums, outside, voters = sums.add(more), outside & table.outside, [*voters, table][:_MOST_VOTERS]
-        voters, errors = voters if len(voters) % 2 else voters[:-1], self._errors(sums)
-        lower, upper = self.limits(errors, level, side).T
-        median = partial(np.median, axis=0)
-        return Predictions(
-            prediction=errors.prediction,
-            mean_lower=lower,
-            mean_upper=upper,
-            response_lower=median([voter.response_lower for voter in voters]),
-            response_upper=median([voter.response_upper for voter in voters]),
-            quantiles={at: median([voter.quantiles[at] for voter in voters]) for at in first.quantiles},
-            exceedances={at: median([voter.exceedances[at] for voter in voters]) for at in first.exceedances},
-            limited_by=limited_by(errors.approximation, errors.sampling),
-            outside=outside,
-            basis=self.basis,
+        answers = self._ask(partial(Shard.tabulate, request=request), queries)
+        total, first, outside = next(answers)
+        voters = [first]
+        for more, new_y, also_outside in answers:
+            total, outside, voters = total.add(more), outside & also_outside, [*voters, new_y][:_MOST_VOTERS]
+        errors, median = self._errors(total.sums), np.median(voters if len(voters) % 2 else voters[:-1], axis=0)
+        return predictions(
+            request, errors, self.formula.limits(errors, request.level, request.side), median, outside, self.basis
         )
 
-    def _errors(self, sums: Sums) -> Errors:
-        return pooled_errors(sums, self.noise, self.typical_lean)
+    def to_json(self) -> dict[str, Any]:
+        record = {name: getattr(self, name) for name in _RECORD} | {"typical_lean": self.typical_residual}
+        return record | {"schema": write_schema(self.schema), "noise": encode_value(self.noise)}
 
-    def _half_width(self, errors: Errors, alpha: float, sides: int) -> Floats:
-        if self.noise:
-            return certified_width(errors, self.noise, alpha, sides)
-        return student_width(errors, self.units, alpha, sides)
+    @classmethod
+    def from_json(cls, folder: Path, files: list[ShardFile], record: dict[str, Any]) -> Self:
+        require(isinstance(noise := decode_value(record["noise"]), Noise | None), "the noise is not a statement")
+        require(len(record["weight_scales"]) == len(files), "the weights do not match the shards")
+        values = {name: check(name, record[name]) for name, check in _RECORD.items()}
+        typical = at_least("typical_lean", record["typical_lean"], 0)
+        return cls(folder, files, schema=read_schema(record["schema"]), noise=noise, typical_residual=typical, **values)
+
+    def _errors(self, sums: LocalSums) -> Errors:
+        return self.formula.errors([sums]).first_output()
 
     def _ask(self, question: Callable[[Shard, Queries], Answer], queries: Queries) -> Iterator[Answer]:
         """Each shard's answer, always in the same order, so that sums do not depend on who worked them out."""
@@ -125,33 +188,13 @@ def _answer(
     return question(Shard(read_shard(folder, file), weight_scale), queries)
 
 
-def _localize_shard(shard: Shard, queries: Queries) -> tuple[Sums, Localization]:
-    return error_sums(shard, queries), localize(shard.model, queries, single_output=True)
-
-
-def _tabulate_shard(
-    shard: Shard, queries: Queries, level: float, side: str, levels: Floats, exceed: Floats
-) -> tuple[Sums, Predictions]:
-    return error_sums(shard, queries), tabulate(shard.model, queries, level, side, levels, exceed)
-
-
-def _join_leaves(sums: Sums, found: Localization, more: Sums, other: Localization) -> Localization:
-    """The figures that are not sums, for two sets of shards. A query is outside only if it is so for both."""
-    share, outside = (more.mass / (sums.mass + more.mass))[:, 0], found.outside & other.outside
-    bias_shares = None
-    if found.bias_shares is not None and other.bias_shares is not None:
-        parts = (
-            sums.mass * sums.linear[:, [1]] * found.bias_shares + more.mass * more.linear[:, [1]] * other.bias_shares
-        )
-        total = parts.sum(axis=1, keepdims=True)
-        bias_shares = parts / np.where(total > 0, total, 1)
-    return replace(
-        found,
-        occupancy=np.minimum(found.occupancy, other.occupancy),
-        diameter=np.maximum(found.diameter, other.diameter),
-        leaf_bound=np.maximum(found.leaf_bound, other.leaf_bound),
-        tree_bound=(1 - share) * found.tree_bound + share * other.tree_bound,
-        outside=outside,
-        outside_reason=np.where(outside, found.outside_reason, ""),
-        bias_shares=bias_shares,
+def _joined(mine: Surroundings, other: Surroundings, share: Floats) -> Surroundings:
+    """For two sets of shards, of which the other has `share` of the weights. A query is outside only if so for both."""
+    return Surroundings(
+        occupancy=np.minimum(mine.occupancy, other.occupancy),
+        diameter=np.maximum(mine.diameter, other.diameter),
+        novelty=mine.novelty * (other.novelty != 0),
+        leaf_bound=np.maximum(mine.leaf_bound, other.leaf_bound),
+        tree_bound=(1 - share[:, 0]) * mine.tree_bound + share[:, 0] * other.tree_bound,
+        bias_parts=(1 - share) * mine.bias_parts + share * other.bias_parts,
     )

@@ -1,42 +1,38 @@
 """The estimator for tables that no one machine holds."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NoReturn, Self
 
 import narwhals as nw
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 
+from leafbound.cluster.chunks import open_chunks
 from leafbound.cluster.clients import import_extra
 from leafbound.cluster.fitting import fit_shards
 from leafbound.cluster.model import ShardedModel
-from leafbound.cluster.parts import open_parts
-from leafbound.estimators.base import check_level
-from leafbound.estimators.regression import read_levels, read_list
+from leafbound.estimators.estimator import Estimator
+from leafbound.estimators.parameters import PartitionParameters, check_level, read_request
 from leafbound.files.atomic import StrPath
-from leafbound.inference.localization import Localization
-from leafbound.inference.predictions import Predictions
+from leafbound.learners.tuning.settings import check_n_jobs
+from leafbound.results.localization import Localization
+from leafbound.results.predictions import Predictions
 from leafbound.runtime.arrays import Floats
-from leafbound.runtime.threads import using_threads
 from leafbound.theory.arguments import whole
-from leafbound.theory.statements import Holder, Noise
-from leafbound.trees.partitions import Grid, Mondrian
+from leafbound.theory.statements import Noise
 from leafbound.trees.sample import Queries
-from leafbound.tuning.settings import check_n_jobs
 
 
-class _Workspace(TemporaryDirectory[str]):
+class _ShardFolder(TemporaryDirectory[str]):
     """Holds a fit's shards for as long as its estimator lives."""
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("This model's shards are temporary files, which a copy would lose. Use leafbound.save.")
 
 
-@dataclass(eq=False, repr=False)
-class ShardedForestRegressor(BaseEstimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class ShardedForestRegressor(PartitionParameters, Estimator[ShardedModel]):
     """Honest forests on disjoint random shards of a table, which answer as one forest.
 
     The other parameters are those of `HonestForestRegressor`.
@@ -54,19 +50,8 @@ class ShardedForestRegressor(BaseEstimator):
         Threads for answering without a cluster.
     """
 
-    n_estimators: int = 200
-    _: KW_ONLY
     n_shards: int | str = "auto"
-    min_samples_leaf: int | str = "auto"
-    max_samples: float | None = None
-    max_features: int | float | str | None = 1.0
-    partition: str | Grid | Mondrian = "auto"
-    smoothness: Holder | None = None
     noise: Noise | None = None
-    domain: Any = None
-    n_jobs: int | None = None
-    random_state: Any = None
-    verbose: bool = False
 
     def fit(
         self,
@@ -100,13 +85,13 @@ class ShardedForestRegressor(BaseEstimator):
         shards = None if self.n_shards == "auto" else whole("n_shards", self.n_shards)
         if workspace is not None and not Path(workspace).is_dir():
             raise ValueError(f"The workspace {workspace} is not a folder. Create it first.")
-        roles, parts = open_parts(data, target, features, weights, groups)
+        roles, chunks = open_chunks(data, target, features, weights, groups)
         parameters = self.get_params(deep=False) | {"n_jobs": None, "verbose": False}
         del parameters["n_shards"]
         # Arrow skips names that start with a dot, so a workspace may lie inside the table's folder.
-        folder = _Workspace(prefix=".leafbound-", dir=workspace, ignore_cleanup_errors=True)
+        folder = _ShardFolder(prefix=".leafbound-", dir=workspace, ignore_cleanup_errors=True)
         try:
-            self._adopt(fit_shards(parts, roles, parameters, shards, Path(folder.name).resolve()))
+            self._adopt(fit_shards(chunks, roles, parameters, shards, Path(folder.name).resolve()))
         except BaseException:
             folder.cleanup()
             raise
@@ -116,7 +101,7 @@ class ShardedForestRegressor(BaseEstimator):
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The estimate of E[Y | x]. With `return_std`, also its root mean square error, bias included."""
         queries = self._queries(X)
-        with using_threads(self.n_jobs, self.verbose):
+        with self._threads():
             if not return_std:
                 return self.model_.predict(queries)
             errors = self.model_.errors(queries)
@@ -124,15 +109,13 @@ class ShardedForestRegressor(BaseEstimator):
 
     def predict_interval(self, X: Any, level: float = 0.95, *, side: str = "both", of: str = "mean") -> Floats:
         """An interval for E[Y | x] that allows for bias or, with `of="response"`, for a new Y: (queries, 2)."""
+        check_level(level, side, of)
         if of == "response":
             table = self.predict_table(X, level, side)
             return np.column_stack([table.response_lower, table.response_upper])
-        if of != "mean":
-            raise ValueError(f"of must be 'mean' or 'response', got {of!r}.")
-        check_level(level, side)
         queries = self._queries(X)
-        with using_threads(self.n_jobs, self.verbose):
-            return self.model_.limits(self.model_.errors(queries), level, side)
+        with self._threads():
+            return self.model_.formula.limits(self.model_.errors(queries), level, side)
 
     def predict_table(
         self, X: Any, level: float = 0.95, side: str = "both", quantiles: Any = (), exceed: Any = ()
@@ -141,32 +124,19 @@ class ShardedForestRegressor(BaseEstimator):
 
         Each level in `quantiles`, and each threshold in `exceed`, adds a column.
         """
-        check_level(level, side)
-        levels, thresholds, queries = read_levels(quantiles), read_list("exceed", exceed), self._queries(X)
-        with using_threads(self.n_jobs, self.verbose):
-            return self.model_.tabulate(queries, level, side, levels, thresholds)
+        request, queries = read_request(level, side, quantiles, exceed), self._queries(X)
+        with self._threads():
+            return self.model_.tabulate(queries, request)
 
     def localize(self, X: Any) -> Localization:
         """Each prediction's bias, variance, leaves and likeness to the training data."""
         queries = self._queries(X)
-        with using_threads(self.n_jobs, self.verbose):
+        with self._threads():
             return self.model_.localize(queries)
 
-    def _adopt(self, model: ShardedModel) -> None:
-        self.model_ = model
-        self.basis_ = model.basis
-        self.n_shards_ = len(model.files)
-        self.partition_ = model.partition
-        self.min_samples_leaf_ = model.occupancy
-        self.oob_mse_ = model.oob_mse
-        self.n_features_in_ = len(model.schema.features)
-        self.feature_names_in_ = np.array(model.schema.names, object)
-
-    @property
-    def _model(self) -> ShardedModel:
-        if "model_" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self.model_
+    def _adopt(self, model: ShardedModel, **attributes: Any) -> None:
+        fitted = {"partition_": model.partition, "min_samples_leaf_": model.occupancy, "oob_mse_": model.oob_mse}
+        super()._adopt(model, n_shards_=len(model.files), **fitted, **attributes)
 
     def _queries(self, X: Any) -> Queries:
         if nw.dependencies.is_dask_dataframe(X):

@@ -1,7 +1,7 @@
-"""The second pass: deals the rows into shards, at random by unit, through files in a folder that all workers see.
+"""The second pass: sorts the rows into shards, at random by unit, through files in a folder that all workers see.
 
 A row's shard follows from the seed and its group's labels, or else its number in the table. So it depends
-neither on how the table is cut into parts, nor on which worker reads them, nor on how often.
+neither on how the table is cut into chunks, nor on which worker reads them, nor on how often.
 """
 
 from dataclasses import dataclass
@@ -11,16 +11,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from leafbound.cluster.chunks import Chunk, column_of, naming, weights_of
 from leafbound.cluster.clients import as_task, compute, later
-from leafbound.cluster.parts import Part, Roles, column_of, complete_column, naming
 from leafbound.features.encoding import as_numbers, level_name
 from leafbound.features.schema import Schema
+from leafbound.features.vectors import complete
 from leafbound.files.atomic import atomic_path
+from leafbound.files.roles import Roles
 from leafbound.runtime.arrays import Floats, Ints, Seeds
 
 
-class _Hand(NamedTuple):
-    """One part, written in order of shard."""
+class _Written(NamedTuple):
+    """One chunk, written in order of shard."""
 
     counts: Ints  # of the rows for each shard
     lower: Floats  # each feature's smallest value, or NaN
@@ -28,47 +30,47 @@ class _Hand(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Pile:
+class ShardRows:
     """Where one shard's rows lie."""
 
     folder: Path
     features: int
-    starts: Ints  # in each part's file
+    starts: Ints  # in each chunk's file
     counts: Ints
 
     def read(self) -> np.ndarray:
         """The records, in the table's order."""
         records, end = np.empty(self.counts.sum(), _record(self.features)), 0
-        for part in np.flatnonzero(self.counts):
-            count, offset = self.counts[part], self.starts[part] * records.itemsize
-            records[end : end + count] = np.fromfile(self.folder / str(part), records.dtype, count, offset=offset)
+        for chunk in np.flatnonzero(self.counts):
+            count, offset = self.counts[chunk], self.starts[chunk] * records.itemsize
+            records[end : end + count] = np.fromfile(self.folder / str(chunk), records.dtype, count, offset=offset)
             end += count
         return records
 
 
 @dataclass(frozen=True, eq=False)
-class Dealer:
+class Shuffler:
     folder: Path
     roles: Roles
     schema: Schema
     shards: int
     seed: int
 
-    def deal(self, parts: list[Part], rows: list[int]) -> tuple[list[Pile], Floats]:
-        """Each shard's pile, and the whole table's box as (2, features). `rows` is the length of each part."""
-        dealer, starts = as_task(self), accumulate(rows, initial=0)
-        hands = compute(
+    def shuffle(self, chunks: list[Chunk], rows: list[int]) -> tuple[list[ShardRows], Floats]:
+        """Each shard's rows, and the whole table's box as (2, features). `rows` is the length of each chunk."""
+        shuffler, starts = as_task(self), accumulate(rows, initial=0)
+        written = compute(
             [
-                later(Dealer._deal_part, dealer, number, part.place, start, part.frame)
-                for number, (part, start) in enumerate(zip(parts, starts, strict=False))
+                later(Shuffler._shuffle_chunk, shuffler, number, chunk.place, start, chunk.frame)
+                for number, (chunk, start) in enumerate(zip(chunks, starts, strict=False))
             ]
         )
-        counts, lower, upper = map(np.array, zip(*hands, strict=True))
+        counts, lower, upper = map(np.array, zip(*written, strict=True))
         firsts = counts.cumsum(axis=1) - counts
-        piles = [Pile(self.folder, lower.shape[1], *each) for each in zip(firsts.T, counts.T, strict=True)]
-        return piles, np.array([np.fmin.reduce(lower), np.fmax.reduce(upper)])
+        shards = [ShardRows(self.folder, lower.shape[1], *each) for each in zip(firsts.T, counts.T, strict=True)]
+        return shards, np.array([np.fmin.reduce(lower), np.fmax.reduce(upper)])
 
-    def _deal_part(self, number: int, place: str, start: int, frame: Any) -> _Hand:
+    def _shuffle_chunk(self, number: int, place: str, start: int, frame: Any) -> _Written:
         if not self.folder.is_dir():
             raise ValueError(f"A worker cannot see {self.folder}. Give a workspace that all the machines share.")
         records = np.empty(len(frame), _record(len(self.schema.features)))
@@ -81,13 +83,13 @@ class Dealer:
         with atomic_path(self.folder / str(number)) as temporary:
             records.tofile(temporary)
         box = (extreme.reduce(records["X"], initial=np.nan) for extreme in (np.fmin, np.fmax))
-        return _Hand(np.bincount(shard[kept], minlength=self.shards), *box)
+        return _Written(np.bincount(shard[kept], minlength=self.shards), *box)
 
     def _encode(self, frame: Any, start: int, records: np.ndarray) -> None:
         for j, feature in enumerate(self.schema.features):
             records["X"][:, j] = feature.encode(column_of(frame, feature.name))
-        records["y"] = as_numbers(complete_column(frame, self.roles.target))
-        records["weight"] = self.roles.weight(frame)
+        records["y"] = as_numbers(complete(column_of(frame, self.roles.target)))
+        records["weight"] = weights_of(frame, self.roles)
         records["row"] = np.arange(start, start + len(frame))
         records["unit"] = self._units(frame, records["row"])
 
@@ -96,7 +98,7 @@ class Dealer:
         from pandas.util import hash_array
 
         def by_label(name: str) -> Seeds:
-            labels, codes = complete_column(frame, name).distinct()
+            labels, codes = complete(column_of(frame, name)).distinct()
             return hash_array(np.array(list(map(level_name, labels)), object), categorize=False)[codes]
 
         units = np.random.default_rng(self.seed).integers(2**64, size=1, dtype=np.uint64)

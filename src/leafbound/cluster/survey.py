@@ -1,30 +1,31 @@
-"""The first pass over a large table: its size, and one schema for all its parts."""
+"""The first pass over a large table: its size, and one schema for all its chunks."""
 
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from leafbound.cluster.chunks import Chunk, column_of, naming, weights_of
 from leafbound.cluster.clients import compute, later
-from leafbound.cluster.parts import Part, Roles, column_of, naming
 from leafbound.features.encoding import Feature, learn_feature
 from leafbound.features.schema import Schema
+from leafbound.files.roles import Roles
 from leafbound.runtime.limits import check_limit
 
-# Surveys are merged in a tree, so that no task holds every part's levels.
+# Surveys are merged in a tree, so that no task holds every chunk's levels.
 _MERGED_AT_ONCE = 16
 
 
 class Survey(NamedTuple):
     """Features are learned from the rows of positive weight."""
 
-    rows: list[int]  # in each part
+    rows: list[int]  # in each chunk
     kept: int  # rows of positive weight
     features: dict[str, Feature]  # those that have a value
     incomplete: set[str]  # the features that have a missing cell
 
 
-def survey_table(parts: list[Part], roles: Roles) -> tuple[Schema, Survey]:
-    tasks = [later(partial(_survey_part, part.place, roles), part.frame) for part in parts]
+def survey_table(chunks: list[Chunk], roles: Roles) -> tuple[Schema, Survey]:
+    tasks = [later(partial(_survey_chunk, chunk.place, roles), chunk.frame) for chunk in chunks]
     while len(tasks) > 1:
         tasks = [later(_merge, *tasks[k : k + _MERGED_AT_ONCE]) for k in range(0, len(tasks), _MERGED_AT_ONCE)]
     survey = compute(tasks)[0] if tasks else _merge()
@@ -39,17 +40,17 @@ def survey_table(parts: list[Part], roles: Roles) -> tuple[Schema, Survey]:
     return Schema(tuple(map(settled, roles.features)), named=True), survey
 
 
-def _survey_part(place: str, roles: Roles, frame: Any) -> Survey:
+def _survey_chunk(place: str, roles: Roles, frame: Any) -> Survey:
     features, incomplete = {}, set()
     if not len(frame):
         return Survey([0], 0, {}, set())
     with naming(place):
-        keep = roles.weight(frame) > 0
+        keep = weights_of(frame, roles) > 0
         for name in roles.features:
             column = column_of(frame, name)
             if (keep & column.missing).any():
                 incomplete.add(name)
-            # A part in which a column is empty says nothing of its kind.
+            # A chunk in which a column is empty says nothing of its kind.
             if (observed := keep & ~column.missing).any():
                 features[name] = learn_feature(name, column, observed)
     return Survey([len(frame)], int(keep.sum()), features, incomplete)

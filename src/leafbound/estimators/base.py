@@ -1,35 +1,48 @@
-"""What all the estimators share: fitting, and the questions about E[Y | x]."""
+"""What the estimators of tables in memory share: fitting, and the questions about E[Y | x]."""
 
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from leafbound.features.schema import Schema, learn_schema
+from leafbound.estimands.estimand import Estimand
+from leafbound.estimators.estimator import Estimator
+from leafbound.estimators.parameters import check_level
+from leafbound.features.schema import learn_schema
 from leafbound.features.vectors import read_groups, read_weights
-from leafbound.inference.diagnosis import Diagnosis, diagnose
-from leafbound.inference.importance import shares
-from leafbound.inference.localization import Leaves, Localization, leaf_numbers, localize, measure_leaves
-from leafbound.inference.model import Model
+from leafbound.learners.forest import PlainForest
+from leafbound.learners.part import Part
+from leafbound.learners.tuning.settings import check_n_jobs, read_seed, read_settings
+from leafbound.model import FitWarning, Model, add_trees, faults_of, fit_model
+from leafbound.results.calibration import Calibration, calibrate
+from leafbound.results.contributions import Contributions
+from leafbound.results.diagnosis import Diagnosis, diagnose
+from leafbound.results.localization import Leaves, Localization, leaf_numbers, localization, measure_leaves, survey
+from leafbound.results.neighbours import Neighbours, find_neighbours
+from leafbound.results.profile import Answer, Profile, profile
+from leafbound.results.sensitivity import Breakdown, Sensitivity, breakdown, sensitivity
 from leafbound.runtime.arrays import Floats, Ints
-from leafbound.runtime.threads import using_threads
-from leafbound.theory.arguments import finite
-from leafbound.trees.grower import Grower, Plan
-from leafbound.trees.sample import Queries, Sample, shuffle_sample
-from leafbound.tuning.fitting import add_trees, fit_forest
-from leafbound.tuning.settings import Settings, check_n_jobs, read_settings
+from leafbound.runtime.limits import check_memory
+from leafbound.spelling import figure
+from leafbound.theory.arguments import at_least, finite, whole
+from leafbound.trees.sample import Queries, shuffle_sample
+from leafbound.uncertainty.errors import Errors
+from leafbound.uncertainty.functionals import Functionals, differences, mean_of
+from leafbound.uncertainty.refutation import StatementCheck
+from leafbound.weights.importance import shares
 
 
-class BaseForest(BaseEstimator):
-    """A subclass reads its kind of response. All that fitting learns is in `model_`."""
+@dataclass(eq=False, repr=False, kw_only=True)
+class BaseForest(Estimator[Model]):
+    """A subclass names its estimand and its kinds of part, and reads its kind of response."""
 
-    n_jobs: int | None
-    verbose: bool
-    warm_start: bool
-    _outputs_share_units: ClassVar[bool] = False
+    warm_start: bool = False
+    _estimand: ClassVar[type[Estimand]]
+    _parts: ClassVar[Sequence[type[Part]]] = (PlainForest,)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the forest.
@@ -50,36 +63,50 @@ class BaseForest(BaseEstimator):
         if weight is not None and not weight.all():
             schema, matrix = learn_schema(X, keep=weight > 0)
         response, learned = self._read_response(y, len(matrix))
-        settings = read_settings(self.get_params(deep=False), matrix.shape[1], not self._outputs_share_units)
+        settings = read_settings(self.get_params(deep=False), matrix.shape[1], self._estimand)
+        if settings.smoothness and len(self._parts) > 1:
+            raise ValueError(
+                f"{type(self).__name__} cannot certify, because it tunes itself on the responses that it averages. "
+                "Give smoothness and noise to HonestForestRegressor, or leave them out."
+            )
         earlier = getattr(self, "model_", None) if self.warm_start else None
-        seed = earlier.seed if earlier else settings.seed
+        seed = earlier.seed if earlier else read_seed(self.random_state)
         sample = shuffle_sample(matrix, response, weight, read_groups(groups, len(matrix)), schema.level_counts, seed)
         with self._threads():
-            if earlier:
-                _check_same_data(earlier, schema, sample)
-                _check_same_plan(earlier.plan, settings)
-                model = add_trees(earlier, settings.trees)
+            if not earlier:
+                model = fit_model(schema, self._estimand(sample), settings, seed, self._parts)
+                for fault in faults_of(model):
+                    warnings.warn(fault, FitWarning, stacklevel=2)
+            elif schema == earlier.schema and sample.equals(earlier.sample):
+                model = add_trees(earlier, settings)
             else:
-                model = self._fit_model(schema, Grower(sample, seed), settings)
-        self._adopt(model, learned)
+                raise ValueError(
+                    "warm_start adds trees on the same X, y, sample_weight and groups, and these differ from the "
+                    "first fit's. Set warm_start=False to fit new data."
+                )
+        self._adopt(model, **learned)
         return self
 
     def predict_interval(self, X: Any = None, level: float = 0.95, *, side: str = "both") -> Floats:
-        """An interval for E[Y | x] that allows for bias: (queries, 2), or (queries, outputs, 2).
+        """An interval for E[Y | x] that allows for bias: (queries, 2), or (queries, outputs or classes, 2).
 
-        `side="lower"` or `"upper"` gives one limit, and leaves the other infinite. Without `X`, the answer
+        `side="lower"` or `"upper"` gives one limit, and leaves the other open. Without `X`, the answer
         is for the training rows, out of bag.
         """
         check_level(level, side)
-        queries = self._queries(X)
+        queries, model = self._queries(X), self._model
         with self._threads():
-            return self._by_output([fit.interval(queries, level, side) for fit in self.model_.fits])
+            limits = model.error_model.interval(queries, level, side)
+        if model.certified and side == "both":
+            _warn_if_wide(model, limits)
+        return self._by_output(model.estimand.within_range(limits))
 
     def localize(self, X: Any = None) -> Localization:
         """Each prediction's bias, variance, leaves and likeness to the training data. Out of bag without `X`."""
-        queries = self._queries(X)
+        queries, model = self._queries(X), self._model
         with self._threads():
-            return localize(self.model_, queries, self._single_output)
+            around, errors = survey(model, queries, model.error_model.errors_at)
+        return localization(around, Errors(*map(self._by_output, errors)), model.schema.names, model.statements)
 
     def diagnose(self) -> Diagnosis:
         """What limits this fit, and what to do next."""
@@ -88,9 +115,8 @@ class BaseForest(BaseEstimator):
 
     def weights(self, X: Any = None) -> sparse.csr_array:
         """The plain forest's weights, as a sparse (queries, training rows). Out of bag without `X`."""
-        queries = self._queries(X)
         with self._threads():
-            return self.model_.weights.matrix(queries)
+            return self._model.weights.matrix(self._queries(X))
 
     def leaves(self, X: Any) -> Leaves:
         """The `occupancy` and `diameter` of each query's leaf in each tree."""
@@ -102,23 +128,121 @@ class BaseForest(BaseEstimator):
         with self._threads():
             return leaf_numbers(self._model, self._model.schema.encode(X))
 
+    def contrast(self, X1: Any, X0: Any, *, average: bool = False, level: float = 0.95) -> Answer:
+        """f(X1) − f(X0) row by row or, with `average`, its mean. A single row on either side is repeated."""
+        return self._answer(differences(self._model.schema, X1, X0, average), level, scalar=average)
+
+    def average(self, X: Any, *, sample_weight: Any = None, level: float = 0.95) -> Answer:
+        """The mean of f over the rows of X."""
+        matrix = self._model.schema.encode(X)
+        return self._answer(mean_of(matrix, read_weights(sample_weight, len(matrix))), level, scalar=True)
+
+    def profile(
+        self,
+        feature: str | int,
+        by: Mapping[str | int, Sequence[Any]] | None = None,
+        *,
+        values: Sequence[Any] | None = None,
+        at: Any = None,
+        level: float = 0.95,
+    ) -> Profile:
+        """f along one feature, with a band that holds at all its points at once.
+
+        Parameters
+        ----------
+        feature : str or int
+        by : dict, optional
+            Values of other features: one curve for each combination.
+        values : sequence, optional
+            The feature's values. By default up to 25, which span the middle 98% of the training rows.
+        at : array or dataframe, optional
+            Rows over which the other features are averaged. By default the training rows.
+        """
+        check_level(level)
+        rows = None if at is None else self._model.schema.encode(at)
+        with self._threads():
+            return profile(self._model, feature, by or {}, values, rows, level, self._single_output)
+
+    def contributions(self, X: Any = None) -> Contributions:
+        """How far each column of X moved each prediction, or probability, from a baseline. Out of bag without `X`."""
+        queries, model = self._queries(X), self._model
+        job = f"A table of contributions for {queries.size:,} queries"
+        check_memory(16 * queries.X.size * model.sample.y.shape[1], job, "Ask for fewer queries at a time.")
+        with self._threads():
+            values, prediction = map(
+                self._by_output, (model.blend.contributions(queries), model.blend.predict(queries))
+            )
+        return Contributions(tuple(model.schema.names), values, prediction - values.sum(axis=-1), prediction)
+
+    def neighbours(self, X: Any = None, k: int = 5) -> Neighbours:
+        """The `k` training rows with most weight in the plain forest's prediction. Out of bag without `X`."""
+        with self._threads():
+            return find_neighbours(self._model.weights, self._queries(X), whole("k", k), self._responses())
+
+    def calibration(self) -> Calibration:
+        """Tests, out of bag, whether y rises one for one with the prediction, and gives binned means to plot."""
+        model = self._model
+        with self._threads():
+            fitted = model.blend.out_of_bag
+        if model.blend.is_plain and not len(model.forest.splits):
+            # These predictions are one constant. Out of bag they only seem to fall as the row left out rises.
+            fitted = np.broadcast_to(model.sample.mean(fitted), fitted.shape)
+        return calibrate(model.sample, fitted, None if self._single_output else self._titles())
+
+    def sensitivity(
+        self, X: Any = None, multiples: Sequence[float] = (0.5, 1, 2, 4), level: float = 0.95
+    ) -> Sensitivity:
+        """The certified interval for each query, were L each of these multiples of the stated one."""
+        check_level(level)
+        factors = np.array([at_least("multiples", value, 0) for value in np.ravel(multiples).tolist()])
+        if not len(factors):
+            raise ValueError("multiples is empty. Give one or more factors on L, such as (1, 2, 4).")
+        with self._threads():
+            return sensitivity(self._model, self._queries(X), factors, level, self._single_output)
+
+    def breakdown(
+        self, X: Any = None, *, above: float | None = None, below: float | None = None, level: float = 0.95
+    ) -> Breakdown:
+        """The largest L at which the claim that E[Y | x] is `above`, or `below`, a value is still certified."""
+        check_level(level)
+        if (above is None) == (below is None):
+            raise ValueError("State one claim: either above= or below= a value.")
+        value, sign = (finite("above", above), 1) if below is None else (finite("below", below), -1)
+        with self._threads():
+            return breakdown(self._model, self._queries(X), value, sign, level, self._single_output)
+
     @property
     def oob_prediction_(self) -> Floats:
         """Each training row's prediction, made without it. Like all that follows from it, computed on first use."""
+        blend, sample = self._model.blend, self._model.sample
+        rows = sample.places()
         with self._threads():
-            return self._by_output(list(self._model.out_of_bag.T.copy()))
+            predictions = blend.out_of_bag[rows]
+            if len(sample.weightless):
+                predictions[rows < 0] = blend.predict(Queries(sample.weightless))
+        return self._by_output(predictions)
 
     @property
     def oob_mse_(self) -> float:
         """The weighted mean squared error of `oob_prediction_`, averaged over the outputs."""
         with self._threads():
-            return float(self._model.oob_mse.mean())
+            return float(self._model.blend.oob_mse.mean())
 
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share of the variance that the splits explain, measured on rows that did not choose them."""
         with self._threads():
             return shares(self._model.gains)
+
+    @property
+    def partition_(self) -> str:
+        """The partition in use: "cart", "median", "mondrian" or "grid"."""
+        return self._model.plan.partition
+
+    @property
+    def statement_check_(self) -> StatementCheck | None:
+        """Whether the data refute the statements, and their lower limits on L and σ. None unless certified."""
+        return self._model.check
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -129,74 +253,42 @@ class BaseForest(BaseEstimator):
         """y as (rows, outputs), and the fitted attributes that describe it."""
         raise NotImplementedError
 
-    def _fit_model(self, schema: Schema, grower: Grower, settings: Settings) -> Model:
-        return fit_forest(schema, grower, settings)
+    def _responses(self) -> np.ndarray:
+        """The sample's responses, as the user gave them."""
+        return self._by_output(self._model.sample.y)
 
-    def _adopt(self, model: Model, learned: dict[str, Any]) -> None:
-        """Become fitted. Nothing changes before this, so a fit that fails leaves the earlier one whole."""
-        for name, value in learned.items():
-            setattr(self, name, value)
-        self.model_ = model
-        self.basis_ = model.basis
-        self.min_samples_leaf_ = model.plan.occupancy
-        self.max_samples_ = model.plan.share
-        self.n_features_in_ = len(model.schema.features)
-        if model.schema.named:
-            self.feature_names_in_ = np.array(model.schema.names, object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
+    def _titles(self) -> list[str]:
+        return [f"Output {k}" for k in range(self._model.sample.y.shape[1])]
 
-    @property
-    def _model(self) -> Model:
-        if "model_" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self.model_
+    def _adopt(self, model: Model, **attributes: Any) -> None:
+        super()._adopt(model, min_samples_leaf_=model.plan.occupancy, max_samples_=model.plan.share, **attributes)
 
     @property
     def _single_output(self) -> bool:
-        return self.model_.sample.y.shape[1] == 1
+        return self._model.sample.y.shape[1] == 1 and not self._estimand.is_probability
 
-    def _by_output(self, answers: list[Floats]) -> Floats:
-        return answers[0] if self._single_output else np.stack(answers, axis=1)
+    def _by_output(self, answers: Floats) -> Floats:
+        return answers[:, 0] if self._single_output else answers
 
     def _queries(self, X: Any) -> Queries:
-        model = self._model
-        return model.sample.as_given() if X is None else Queries(model.schema.encode(X))
+        return self._model.sample.as_given() if X is None else Queries(self._model.schema.encode(X))
 
-    def _threads(self) -> using_threads:
-        return using_threads(self.n_jobs, self.verbose)
-
-
-def check_level(level: float, side: str = "both") -> None:
-    if not 0 < finite("level", level) < 1:
-        raise ValueError(f"level must be between 0 and 1, such as 0.95, got {level}.")
-    if side not in ("both", "lower", "upper"):
-        raise ValueError(f"side must be 'both', 'lower' or 'upper', got {side!r}.")
+    def _answer(self, functionals: Functionals, level: float, scalar: bool) -> Answer:
+        check_level(level)
+        with self._threads():
+            answers = self._model.error_model.answer(functionals, level)
+        answers = answers[:, 0] if scalar else answers
+        estimate, std_error, lower, upper = answers[..., 0] if self._single_output else answers
+        return Answer(estimate, std_error, lower, upper, self._model.basis)
 
 
-def _check_same_plan(plan: Plan, settings: Settings) -> None:
-    for name, used, asked in [
-        ("min_samples_leaf", plan.occupancy, settings.occupancy),
-        ("max_samples", plan.share, settings.share),
-        ("max_features", plan.feature_share, settings.feature_share),
-    ]:
-        if asked not in (None, used):
-            raise ValueError(f"warm_start adds trees like the first, and {name} has changed. Set warm_start=False.")
-
-
-def _check_same_data(earlier: Model, schema: Schema, sample: Sample) -> None:
-    def parts(sample: Sample) -> list[Any]:
-        return [
-            sample.X,
-            sample.y,
-            sample.unit_bounds,
-            sample.origin,
-            1 if sample.weight is None else sample.weight,
-        ]
-
-    pairs = zip(parts(earlier.sample), parts(sample), strict=True)
-    if schema != earlier.schema or not all(np.array_equal(old, new, equal_nan=True) for old, new in pairs):
-        raise ValueError(
-            "warm_start adds trees on the same X, y, sample_weight and groups, and these differ from the first "
-            "fit's. Set warm_start=False to fit new data."
-        )
+def _warn_if_wide(model: Model, limits: Floats) -> None:
+    for spread, width in zip(np.ptp(model.sample.y, axis=0), np.ptp(limits, axis=2).T, strict=True):
+        if spread > 0 and (wide := int((width > spread).sum())):
+            message = (
+                f"{wide:,} of {len(limits):,} certified intervals are wider than the range of y, {figure(spread)}."
+            )
+            advice = "They hold, but say little. diagnose() shows which statement or feature costs most."
+            if np.isinf(width).any():
+                advice = "Nothing is certified for a missing number unless its column's domain is stated."
+            warnings.warn(f"{message} {advice}", stacklevel=3)

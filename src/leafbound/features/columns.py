@@ -10,9 +10,9 @@ from typing import Any, Literal, NoReturn
 import narwhals as nw
 import numpy as np
 
-Kind = Literal["number", "boolean", "date", "duration", "category", "other"]
+CellKind = Literal["number", "boolean", "date", "duration", "category", "other"]
 
-_KIND_OF_DTYPE: dict[str, Kind] = {
+_KIND_OF_DTYPE: dict[str, CellKind] = {
     "f": "number",
     "i": "number",
     "u": "number",
@@ -21,13 +21,27 @@ _KIND_OF_DTYPE: dict[str, Kind] = {
     "m": "duration",
 }
 # The order matters: a bool is a Real, and so is NumPy's timedelta64.
-_KIND_OF_TYPE: tuple[tuple[tuple[type, ...], Kind], ...] = (
+_KIND_OF_TYPE: tuple[tuple[tuple[type, ...], CellKind], ...] = (
     ((bool, np.bool_), "boolean"),
     ((dt.date, np.datetime64), "date"),
     ((dt.timedelta, dt.time, np.timedelta64), "duration"),
     ((Real, Decimal), "number"),
     ((str, bytes), "category"),
 )
+
+
+class RowError(ValueError):
+    """A fault at a position. The parts are kept, for a caller that knows the column and the row by other names."""
+
+    def __init__(self, title: str, found: str, row: int, reason: str) -> None:
+        super().__init__(title, found, row, reason)
+        self.title, self.found, self.row, self.reason = title, found, row, reason
+
+    def __str__(self) -> str:
+        return self.message(self.title, f"{self.row} (counting from 0)")
+
+    def message(self, title: str, row: object) -> str:
+        return f"{title} holds {self.found} in row {row}: {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -39,7 +53,7 @@ class Column:
     """
 
     title: str
-    kind: Kind
+    kind: CellKind
     values: np.ndarray
     missing: np.ndarray
     labels: Sequence[Any] = ()
@@ -62,10 +76,10 @@ class Column:
         else:
             cell = self.labels[self.values[row]] if self.labels else self.values[row]
             shown = repr(str(cell))[:80] if isinstance(cell, str) else repr(str(cell))[1:-1][:80]
-        raise ValueError(f"{self.title} holds {shown} in row {row} (counting from 0): {reason}")
+        raise RowError(self.title, shown, row, reason)
 
 
-def kind_of(cell_type: type) -> Kind:
+def kind_of(cell_type: type) -> CellKind:
     """The kind of column that cells of this Python type make."""
     return next((kind for types, kind in _KIND_OF_TYPE if issubclass(cell_type, types)), "other")
 
@@ -135,7 +149,7 @@ def _from_objects(cells: np.ndarray, title: str) -> Column:
     present = cells[~missing]
     types = set(map(type, present))
     kinds = set(map(kind_of, types))
-    kind: Kind = "number" if kinds in (set(), {"number", "boolean"}) else "other"
+    kind: CellKind = "number" if kinds in (set(), {"number", "boolean"}) else "other"
     if len(kinds) == 1:
         (kind,) = kinds
 

@@ -7,20 +7,16 @@ from typing import Any, Literal, NoReturn
 
 import numpy as np
 
-from leafbound.features.columns import Column, Kind, as_numpy_time, kind_of, read_column
+from leafbound.features.columns import CellKind, Column, as_numpy_time, kind_of, read_column
 from leafbound.runtime.caching import cached_property
 from leafbound.runtime.limits import check_limit
+
+Kind = Literal["number", "boolean", "date", "category"]
 
 LARGEST_EXACT_INTEGER = 2**53
 _DAY = np.timedelta64(1, "D")
 _MICROSECONDS_PER_DAY = 86_400_000_000
-_PLURALS = {
-    "number": "numbers",
-    "boolean": "booleans",
-    "date": "dates",
-    "duration": "durations",
-    "category": "text",
-}
+_PLURALS = {"number": "numbers", "boolean": "booleans", "date": "dates", "duration": "durations", "category": "text"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +28,7 @@ class Feature:
     """
 
     name: str
-    kind: Literal["number", "boolean", "date", "category"]
+    kind: Kind
     levels: tuple[str | None, ...] = ()
     origin: int = 0
     duration: bool = False
@@ -74,7 +70,7 @@ def learn_feature(name: str, column: Column, keep: np.ndarray) -> Feature:
     if column.kind == "other":
         _refuse_mixture(column)
     if column.kind == "category":
-        return Feature(name, "category", _levels(column, keep))
+        return Feature(name, "category", _levels(name, column, keep))
     if column.kind == "number":
         return Feature(name, "number", origin=_origin(column, keep))
     if column.kind == "boolean":
@@ -119,11 +115,11 @@ def as_numbers(column: Column, origin: int = 0) -> np.ndarray:
     return values
 
 
-def _levels(column: Column, keep: np.ndarray) -> tuple[str | None, ...]:
+def _levels(name: str, column: Column, keep: np.ndarray) -> tuple[str | None, ...]:
     labels, codes = column.distinct()
     counts = np.bincount(codes[keep] + 1, minlength=len(labels) + 1)
     seen = np.flatnonzero(counts[1:])
-    check_limit("levels", len(seen) + bool(counts[0]), f" in c{column.title[1:]}")
+    check_limit("levels", len(seen) + bool(counts[0]), f" in column {name!r}")
     names = sorted({level_name(labels[position]) for position in seen.tolist()})
     return (*names, None) if counts[0] else tuple(names)
 
@@ -159,7 +155,7 @@ def _days(column: Column) -> np.ndarray:
     return np.where(column.missing, np.nan, whole.astype(np.int64) + (times - whole) / _DAY)
 
 
-def _convert(column: Column, kind: Kind) -> Column:
+def _convert(column: Column, kind: CellKind) -> Column:
     """The column as this kind, or an error at its first cell of another. ISO 8601 text counts as a date."""
     accepted = ("number", "boolean") if kind == "number" else (kind,)
     if column.kind in accepted:

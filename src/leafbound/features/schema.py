@@ -2,21 +2,17 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
-from itertools import pairwise
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from leafbound.features.columns import Column, read_column
-from leafbound.features.encoding import Feature, learn_feature
-from leafbound.features.tables import ArrayTable, Table, read_table
+from leafbound.features.encoding import Feature, learn_feature, level_name
+from leafbound.features.tables import AnyTable, ArrayTable, as_table
 from leafbound.features.vectors import read_columns
 from leafbound.runtime.caching import cached_property
-from leafbound.runtime.limits import check_limit
-
-__all__ = ["Feature", "Schema", "learn_schema"]
+from leafbound.spelling import listing
 
 
 @dataclass(frozen=True)
@@ -39,7 +35,7 @@ class Schema:
         """The position of a feature given by name or by position."""
         if isinstance(feature, str):
             if feature not in self._names:
-                raise ValueError(f"There is no feature {feature!r}. The features are {_list(self._names)}.")
+                raise ValueError(f"There is no feature {feature!r}. The features are {listing(self._names)}.")
             return self._names.index(feature)
         if isinstance(feature, bool) or not isinstance(feature, int | np.integer):
             raise TypeError(f"Give a feature by its name or position, not as {feature!r}.")
@@ -49,13 +45,19 @@ class Schema:
 
     def encode(self, X: Any) -> np.ndarray:
         """X as a writable, C-contiguous float64 matrix. An X that is one already may be returned itself."""
-        table = read_table(X)
+        table = as_table(X)
         positions = self._locate(table)
         matrix = self._encode_block(table, positions)
         if matrix is not None:
             return matrix
         places = zip(positions or range(len(self.features)), self._names, strict=True)
         return self._encode_columns([_column(table, position, name) for position, name in places])
+
+    def level_names(self, X: Any, j: int) -> np.ndarray:
+        """Each row's level of feature j by name, which tells apart the unseen levels that `encode` does not."""
+        table = as_table(X)
+        labels, codes = _column(table, (self._locate(table) or range(j + 1))[j], self._names[j]).distinct()
+        return np.array([*map(level_name, labels), None], object)[codes]
 
     def encode_values(self, j: int, values: Any) -> np.ndarray:
         """Values of feature j, given in the user's terms, as they stand in the matrix."""
@@ -69,21 +71,6 @@ class Schema:
         """The inverse of `encode_values`: level names, datetime64, timedelta64, booleans or floats."""
         return self.features[j].decode(np.asarray(codes, np.float64))
 
-    def to_json(self) -> dict[str, Any]:
-        features = [asdict(feature) | {"levels": list(feature.levels)} for feature in self.features]
-        return {"named": self.named, "features": features}
-
-    @classmethod
-    def from_json(cls, record: Any) -> "Schema":
-        """The inverse of `to_json`. Refuses whatever that could not have written."""
-        _require(isinstance(record, dict) and set(record) == {"named", "features"}, "its fields are wrong")
-        _require(isinstance(record["named"], bool), "'named' is not true or false")
-        _require(isinstance(record["features"], list) and record["features"], "it lists no features")
-        check_limit("columns", len(record["features"]))
-        schema = cls(tuple(map(_feature_from_json, record["features"])), record["named"])
-        _require(len(set(schema.names)) == len(schema.features), "two features share a name")
-        return schema
-
     @cached_property
     def _names(self) -> list[str]:
         return [feature.name for feature in self.features]
@@ -92,7 +79,7 @@ class Schema:
     def _all_plain_numbers(self) -> bool:
         return all(feature.kind == "number" and not feature.origin for feature in self.features)
 
-    def _locate(self, table: Table) -> list[int] | None:
+    def _locate(self, table: AnyTable) -> list[int] | None:
         """Where each feature stands in the table; None if its columns are the features, in order."""
         if self.named and table.names is not None:
             return None if table.names == self._names else self._match(table.names)
@@ -114,14 +101,14 @@ class Schema:
         names = _number_repeats(given)
         positions = {name: position for position, name in enumerate(names)}
         if absent := [name for name in self._names if name not in positions]:
-            raise ValueError(f"X lacks column(s) that the model was fitted with: {_list(absent)}.")
+            raise ValueError(f"X lacks column(s) that the model was fitted with: {listing(absent)}.")
         wanted = set(self._names)
         for original, name in zip(given, names, strict=True):
             if original in wanted and name not in wanted:
                 raise ValueError(f"X has more columns named {original!r} than at fit. Drop or rename the others.")
         return [positions[name] for name in self._names]
 
-    def _encode_block(self, table: Table, positions: list[int] | None) -> np.ndarray | None:
+    def _encode_block(self, table: AnyTable, positions: list[int] | None) -> np.ndarray | None:
         """The whole matrix in one step, if all is plain numbers. Errors are left to the slower way."""
         block = table.numbers(positions) if self._all_plain_numbers else None
         if block is None:
@@ -138,14 +125,14 @@ class Schema:
 
 def learn_schema(X: Any, keep: np.ndarray | None = None) -> tuple[Schema, np.ndarray]:
     """The schema of a training table, and its matrix. Levels come from the rows that `keep` marks."""
-    table = read_table(X)
+    table = as_table(X)
     rows, width = table.shape
     keep = np.ones(rows, bool) if keep is None else np.asarray(keep, bool)
     if keep.shape != (rows,):
         raise ValueError(f"X has {rows:,} rows, but the weights have shape {keep.shape}.")
     names = [f"x{j}" for j in range(width)] if table.names is None else _number_repeats(table.names)
     if table.names is not None and names != table.names:
-        repeated = _list([name for name, count in Counter(table.names).items() if count > 1])
+        repeated = listing([name for name, count in Counter(table.names).items() if count > 1])
         warnings.warn(f"X repeats the name(s) {repeated}: only their order tells those columns apart.", stacklevel=3)
 
     if isinstance(table, ArrayTable) and table.array.dtype.kind == "f":
@@ -160,7 +147,7 @@ def learn_schema(X: Any, keep: np.ndarray | None = None) -> tuple[Schema, np.nda
     return schema, schema._encode_columns(columns) if matrix is None else matrix
 
 
-def _column(table: Table, position: int, name: str) -> Column:
+def _column(table: AnyTable, position: int, name: str) -> Column:
     return read_column(table.cells(position), f"Column {name!r}")
 
 
@@ -188,30 +175,3 @@ def _number_repeats(names: list[str]) -> list[str]:
         taken.add(numbered)
         unique.append(numbered)
     return unique
-
-
-def _list(names: Sequence[str], most: int = 10) -> str:
-    shown = ", ".join(map(repr, names[:most]))
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
-
-
-def _require(condition: object, fault: str) -> None:
-    if not condition:
-        raise ValueError(f"The saved schema is damaged: {fault}.")
-
-
-def _feature_from_json(record: Any) -> Feature:
-    keys = [field.name for field in fields(Feature)]
-    _require(isinstance(record, dict) and set(record) == set(keys), "a feature's fields are wrong")
-    name, kind, levels, origin, duration = (record[key] for key in keys)
-    _require(isinstance(name, str), "a feature's name is not text")
-    _require(kind in ("number", "boolean", "date", "category"), f"{name!r} is of an unknown kind")
-    _require(type(origin) is int and origin.bit_length() < 1024, f"the origin of {name!r} is not an integer")
-    _require(kind == "number" or not origin, f"{name!r} cannot have an origin")
-    _require(duration is False or (duration is True and kind == "date"), f"{name!r} cannot be a duration")
-    _require(isinstance(levels, list) and bool(levels) == (kind == "category"), f"{name!r} has wrong levels")
-    check_limit("levels", len(levels), f" in column {name!r}")
-    texts = levels[:-1] if levels and levels[-1] is None else levels
-    _require(all(isinstance(level, str) for level in texts), f"a level of {name!r} is not text")
-    _require(all(a < b for a, b in pairwise(texts)), f"the levels of {name!r} are not sorted and distinct")
-    return Feature(name, kind, tuple(levels), origin, duration)

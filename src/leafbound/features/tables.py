@@ -66,10 +66,10 @@ class NarwhalsTable:
         return frame.to_numpy() if plain else None
 
 
-Table = ArrayTable | PandasTable | NarwhalsTable
+AnyTable = ArrayTable | PandasTable | NarwhalsTable
 
 
-def read_table(X: Any) -> Table:
+def as_table(X: Any) -> AnyTable:
     """Wrap a user's X, and refuse one that is not a table, is empty or is past the limits."""
     table = as_frame(X)
     if table is None:
@@ -90,7 +90,7 @@ def read_table(X: Any) -> Table:
     return table
 
 
-def as_frame(data: Any) -> Table | None:
+def as_frame(data: Any) -> AnyTable | None:
     """The table of a dataframe, collected if it is lazy. None for anything else."""
     if isinstance(data, (np.ndarray, list, tuple)):  # A union would be built anew for every row predicted.
         return None

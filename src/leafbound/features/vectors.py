@@ -15,14 +15,14 @@ from leafbound.runtime.limits import check_limit
 
 def read_response(y: Any, rows: int) -> np.ndarray:
     """The responses as a new float64 matrix, one column per output."""
-    columns = _read_target(y, rows)
+    columns = _read_complete(y, "y", rows)
     check_limit("outputs", len(columns))
     return np.column_stack([as_numbers(column) for column in columns])
 
 
 def read_labels(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's position among them."""
-    column, *others = _read_target(y, rows)
+    column, *others = _read_complete(y, "y", rows)
     if others:
         raise ValueError(f"y should be a 1d array of class labels, but it has {len(others) + 1} columns.")
     if as_frame(y) is not None or (not _is_series(y) and as_array(y, "y").ndim == 2):
@@ -46,12 +46,21 @@ def read_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
     column, *others = _read_complete(sample_weight, "sample_weight", rows)
     if others:
         raise ValueError(f"sample_weight must hold one number per row, but it has {len(others) + 1} columns.")
-    weights = as_numbers(column)
-    if (weights < 0).any():
-        column.refuse(weights < 0, "a weight cannot be negative.")
-    if not weights.any():
+    if not (weights := as_weights(column)).any():
         raise ValueError("Every sample_weight is zero. Give at least one row a positive weight.")
     return weights
+
+
+def as_weights(column: Column) -> np.ndarray:
+    if ((weights := as_numbers(column)) < 0).any():
+        column.refuse(weights < 0, "a weight cannot be negative.")
+    return weights
+
+
+def complete(column: Column) -> Column:
+    if column.missing.any():
+        column.refuse(column.missing, "drop that row, or fill it in.")
+    return column
 
 
 def read_groups(groups: Any, rows: int) -> np.ndarray | None:
@@ -85,19 +94,12 @@ def _is_series(data: Any) -> bool:
     return isinstance(nw.from_native(data, series_only=True, pass_through=True), nw.Series)
 
 
-def _read_target(y: Any, rows: int) -> list[Column]:
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    return _read_complete(y, "y", rows)
-
-
 def _read_complete(data: Any, title: str, rows: int) -> list[Column]:
     """At least one column, with a value for every row."""
+    if data is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
     columns = read_columns(data, title)
     length = len(columns[0].missing) if columns else 0
     if length != rows:
         raise ValueError(f"X has {rows:,} rows and {title} has {length:,}: inconsistent numbers of samples.")
-    for column in columns:
-        if column.missing.any():
-            column.refuse(column.missing, "drop that row, or fill it in.")
-    return columns
+    return list(map(complete, columns))

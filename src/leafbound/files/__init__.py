@@ -1,1 +1,1 @@
-"""Tables in and out, model files and export."""
+"""Users' tables, in and out."""

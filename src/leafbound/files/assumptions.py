@@ -8,8 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from leafbound.features.encoding import Kind
 from leafbound.files.atomic import StrPath
-from leafbound.files.columns import Kind
 from leafbound.files.ranges import describe_range, extremes, spell
 from leafbound.theory.statements import Holder, Noise
 

@@ -2,18 +2,17 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
-from typing import Literal, NoReturn
+from typing import NoReturn
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from leafbound.features.encoding import Kind
 from leafbound.files import dates, numbers
 from leafbound.files.options import TableOptions
 from leafbound.files.sources import Source
 from leafbound.runtime.caching import cached_property
-
-Kind = Literal["number", "boolean", "date", "category"]
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N")
 # These can be levels of a category, but they cannot be measurements.

@@ -6,6 +6,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from leafbound.spelling import listing
+
 HEAD_ROWS = 200
 UNNAMED = "unnamed_"
 _NUMERIC = re.compile(r"[-+]?\d[\d.,/:-]*(e[-+]?\d+)?", re.IGNORECASE)
@@ -59,7 +61,7 @@ def locate(wanted: Iterable[str], names: Sequence[str], place: str) -> dict[str,
     found = {name: exact.get(name) or loose.pop(_fold(name), []) for name in wanted}
     if absent := [name for name, positions in found.items() if not positions]:
         raise ValueError(
-            f"{place} has no column {_listed(absent)}. Its columns are {_listed(names)}. "
+            f"{place} has no column {listing(absent)}. Its columns are {listing(names)}. "
             "If those are not the column names, set --header-row, --separator or --sheet."
         )
     return found
@@ -109,8 +111,3 @@ def _numeric(row: Sequence[str]) -> list[str]:
 
 def _fold(name: str) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
-
-
-def _listed(names: Sequence[str], most: int = 12) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(repr(name[:60]) for name in names[:most]) + rest

@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from leafbound.features.encoding import Kind
 from leafbound.files import numbers
 from leafbound.files.atomic import StrPath
-from leafbound.files.columns import MISSING, ColumnReader, Kind
+from leafbound.files.columns import MISSING, ColumnReader
 from leafbound.files.layout import UNNAMED, locate
 from leafbound.files.options import TableOptions
 from leafbound.files.sources import Block, Source, join_blocks, open_source
@@ -61,7 +62,7 @@ def read_table(
     """
     source = open_source(path, options)
     blocks, count = [], 0
-    for block, _ in _blocks_and_last(source):
+    for block, _ in blocks_and_last(source):
         blocks.append(block)
         check_limit("rows", count := count + len(block.rows), f" in {path}")
     notes = list(source.notes)
@@ -110,7 +111,7 @@ def stream_table(
     kept = _real_columns(source)
     names = [source.names[position] for position in kept]
     notes = list(source.notes)
-    for block, is_last in _blocks_and_last(source):
+    for block, is_last in blocks_and_last(source):
         cells, rows = _without_labelled_total(source, block, notes) if is_last else block
         original = cells.columns
         values = {name: reader.convert(at, original[at], rows, kinds[name]) for name, at in positions.items()}
@@ -125,7 +126,7 @@ def stream_table(
         notes = []
 
 
-def _blocks_and_last(source: Source) -> Iterator[tuple[Block, bool]]:
+def blocks_and_last(source: Source) -> Iterator[tuple[Block, bool]]:
     blocks = source.blocks()
     block = next(blocks, None)
     if block is None:

@@ -1,12 +1,17 @@
-"""Columns that are not features: row numbers, identifiers, and the marks of grouped rows."""
+"""What each column is for: the roles that a user gives, and the identifiers and groups that a table shows."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from leafbound.runtime.limits import check_limit
+from leafbound.spelling import listing
 
 # Both are matched against a name's lower-case words, joined by single spaces.
 _ROW_NUMBER = re.compile(r"unnamed( \d+)*|index( level \d+)?|idx|row ?(names?|n(o|r|um|umber))?|no|nr|obs|#")
@@ -14,8 +19,46 @@ _IDENTIFIER = re.compile(
     r"(.* )?(id|uuid|guid|identifier)|id .*"
     r"|(serial|sample|specimen|case|record|order|invoice|customer|patient|subject) ?(id|no|nr|num|number|#)"
 )
+# pandas and Dask store an unnamed index under these names. In a sorted table it would give y away.
+_STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _MOST_VARYING = 3
 _MOST_PAIRS = 2_000
+
+
+@dataclass(frozen=True)
+class Roles:
+    features: list[str]
+    target: str
+    weights: str | None
+    groups: list[str]
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.features, self.target, *filter(None, [self.weights]), *self.groups]))
+
+
+def assign_roles(names: Sequence[str], target: str, features: Any, weights: str | None, groups: Any) -> Roles:
+    """Each role is given by exact names. By default, the features are the columns that have no other role."""
+    known = Counter(names)
+
+    def find(role: str, given: Any) -> list[str]:
+        wanted = () if given is None else given if isinstance(given, list | tuple) else [given]
+        for name in wanted:
+            if not isinstance(name, str):
+                raise TypeError(f"Give {role} by column name, not as a {type(name).__name__}.")
+            if name not in known:
+                raise ValueError(f"{role} names {name!r}, and there is no such column among {listing(names)}.")
+        return list(dict.fromkeys(wanted))
+
+    (target,), weighting, grouping = find("target", [target]), find("weights", weights), find("groups", groups)
+    if len(weighting) > 1:
+        raise ValueError(f"weights must name one column, got {weights!r}.")
+    taken = {target, *weighting, *grouping, *filter(_STORED_INDEX.fullmatch, names)}
+    chosen = [name for name in known if name not in taken] if features is None else find("features", features)
+    if target in (*chosen, *weighting, *grouping):
+        raise ValueError(f"The target {target!r} cannot also be a feature, the weights or a group.")
+    check_limit("columns", len(chosen))
+    return Roles(chosen, target, next(iter(weighting), None), grouping)
 
 
 @dataclass(frozen=True)

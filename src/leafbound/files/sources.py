@@ -1,7 +1,6 @@
 """A file as blocks of uninterpreted cells: text from CSV and workbooks, stored types from Parquet."""
 
 import csv
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -53,7 +52,9 @@ def open_source(path: StrPath, options: TableOptions) -> Source:
         raise ValueError(f"{path} is a pipe or a device. Save the table to a file first.")
     suffix = file.suffix.lower()
     if file.is_dir() or suffix in (".parquet", ".pq"):
-        source = _open_parquet(file)
+        from leafbound.files.parquet import parquet_source  # Arrow's datasets are slow to import.
+
+        source = parquet_source(file)
     elif suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
         source = _open_workbook(file, options)
     else:
@@ -68,7 +69,7 @@ def _open_csv(path: Path, options: TableOptions) -> Source:
         "--encoding cp1252 for Excel's CSV in western Europe and America, --encoding utf-16 for Unicode Text."
     )
     head_rows = HEAD_ROWS + (options.header_row or 0)
-    with _reading(path, "CSV", undecodable), path.open(encoding=options.encoding, newline="") as text:
+    with reading(path, "CSV", undecodable), path.open(encoding=options.encoding, newline="") as text:
         lines = list(islice(text, head_rows))
         lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
         if lines and lines[0].count("\0") > 1:
@@ -105,14 +106,11 @@ def _open_csv(path: Path, options: TableOptions) -> Source:
             use_threads=False,  # With threads, Arrow does not know the number of a ragged row.
         )
         parse = pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=on_ragged,
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged
         )
         convert = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()))
         last, last_cell = header_row, ""
-        with _reading(path, "CSV", undecodable, ragged):
+        with reading(path, "CSV", undecodable, ragged):
             for batch in pyarrow.csv.open_csv(pa.OSFile(str(path)), read, parse, convert):
                 numbers = np.arange(last + 1, last + 1 + len(batch) + len(skipped))
                 rows = np.setdiff1d(numbers, skipped, assume_unique=True)[: len(batch)]
@@ -124,17 +122,11 @@ def _open_csv(path: Path, options: TableOptions) -> Source:
             raise ValueError(f"Row {last} of {path} opens a quote that is never closed. Close or remove it.")
 
     has_rows = len(head) > header_row
-    return Source(
-        str(path),
-        names,
-        lambda: _gather(chunks() if has_rows else ()),
-        _header_notes(header_row),
-        separator,
-    )
+    return Source(str(path), names, lambda: gather(chunks() if has_rows else ()), _header_notes(header_row), separator)
 
 
 def _open_workbook(path: Path, options: TableOptions) -> Source:
-    with _reading(path, "a workbook"), CalamineWorkbook.from_path(path) as workbook:
+    with reading(path, "a workbook"), CalamineWorkbook.from_path(path) as workbook:
         titles = workbook.sheet_names
         if options.sheet is not None and options.sheet not in titles:
             raise ValueError(f"{path} has no sheet {options.sheet!r}. Pass --sheet with one of {titles}.")
@@ -148,44 +140,11 @@ def _open_workbook(path: Path, options: TableOptions) -> Source:
     notes = _header_notes(header_row)
     if options.sheet is None and len(titles) > 1:
         notes.append(f"Read the sheet {title!r} of {titles}. --sheet chooses another.")
-    return Source(f"Sheet {title!r} of {path}", names, lambda: _gather([block]), notes)
-
-
-def _open_parquet(path: Path) -> Source:
-    import pyarrow.dataset as ds
-    import pyarrow.parquet as pq
-
-    with _reading(path, "Parquet"):
-        dataset = ds.dataset(path.absolute(), format="parquet", partitioning="hive")
-        # Natural order, so that part.10 follows part.9.
-        parts = sorted(dataset.get_fragments(), key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), part.path))
-        schemas = [dataset.schema, *(part.physical_schema for part in parts)]
-        schema = pa.unify_schemas(schemas, promote_options="permissive") if len(parts) > 1 else dataset.schema
-    if not schema.names:
-        raise ValueError(f"{path} holds no Parquet table.")
-
-    def chunks() -> Iterator[Block]:
-        done, size = 0, max(1, BLOCK_CELLS // len(schema))
-        with _reading(path, "Parquet"):
-            for part in parts:
-                keys = ds.get_partition_keys(part.partition_expression)
-                file = pq.ParquetFile(pa.OSFile(part.path), pre_buffer=False, buffer_size=1 << 16)
-                for batch in file.iter_batches(size):
-                    if batch.schema != schema:
-                        stored = dict(zip(batch.schema.names, batch.columns, strict=True))
-                        columns = [
-                            stored[name] if name in stored else pa.repeat(keys.get(name), len(batch))
-                            for name in schema.names
-                        ]
-                        batch = pa.record_batch(columns, schema.names).cast(schema)
-                    yield Block(pa.Table.from_batches([batch]), np.arange(len(batch)) + done + 1)
-                    done += len(batch)
-
-    return Source(str(path), schema.names, lambda: _gather(chunks()), is_text=False)
+    return Source(f"Sheet {title!r} of {path}", names, lambda: gather([block]), notes)
 
 
 @contextmanager
-def _reading(path: Path, form: str, undecodable: str = "", causes: Iterable[str] = ()) -> Iterator[None]:
+def reading(path: StrPath, form: str, undecodable: str = "", causes: Iterable[str] = ()) -> Iterator[None]:
     """Turn the libraries' errors into a ValueError about the file."""
     try:
         yield
@@ -229,7 +188,7 @@ def join_blocks(blocks: list[Block]) -> Block:
     return Block(cells, np.concatenate([block.rows for block in blocks]))
 
 
-def _gather(chunks: Iterable[Block]) -> Iterator[Block]:
+def gather(chunks: Iterable[Block]) -> Iterator[Block]:
     """Join small chunks, so that the fixed cost of each column is spread over many rows."""
     pending: list[Block] = []
     size = 0

@@ -1,14 +1,9 @@
 """A profile's curves and their band."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from leafbound.plots.canvas import add_legend, axes_or_new, name_axes, name_rows
+from leafbound.plots.canvas import Axes, add_legend, axes_or_new, name_axes, name_rows
 from leafbound.runtime.arrays import Floats
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _FEW_POINTS = 15
 _TIME_UNITS = {"days": "D", "hours": "h", "minutes": "m", "seconds": "s"}
@@ -22,9 +17,9 @@ def draw_profile(
     lower: Floats,
     upper: Floats,
     basis: str,
-    ax: "Axes | None",
+    ax: Axes | None,
     response: str = "mean response",
-) -> "Axes":
+) -> Axes:
     """Numbers and dates run across, under a band. Categories run down the side, each with its interval."""
     ax, labels = axes_or_new(ax), list(dict.fromkeys(curve))
     curves, figures = [curve == label for label in labels], np.array([estimate, lower, upper])
@@ -47,7 +42,7 @@ def is_categorical(value: np.ndarray) -> bool:
     return value.dtype.kind not in "fiumM"
 
 
-def _draw_bands(ax: "Axes", value: np.ndarray, curves: list[np.ndarray], figures: Floats) -> list[object]:
+def _draw_bands(ax: Axes, value: np.ndarray, curves: list[np.ndarray], figures: Floats) -> list[object]:
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
     handles: list[object] = []
@@ -66,7 +61,7 @@ def _draw_bands(ax: "Axes", value: np.ndarray, curves: list[np.ndarray], figures
     return handles
 
 
-def _draw_levels(ax: "Axes", value: np.ndarray, curves: list[np.ndarray], figures: Floats) -> list[object]:
+def _draw_levels(ax: Axes, value: np.ndarray, curves: list[np.ndarray], figures: Floats) -> list[object]:
     rows = {level: row for row, level in enumerate(dict.fromkeys(value.tolist()))}
     position = np.array([rows[level] for level in value.tolist()])
     handles: list[object] = []

@@ -1,15 +1,11 @@
 """Error against the number of rows."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leafbound.plots.canvas import ACCENT, FAINT, MUTED, axes_or_new, log_across, name_axes
+from leafbound.plots.canvas import ACCENT, FAINT, MUTED, Axes, axes_or_new, log_across, name_axes
 from leafbound.runtime.arrays import Floats, Ints
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _DASHES = ("-", "--", ":")
 
@@ -22,8 +18,8 @@ def draw_rates(
     bounds: Mapping[str, Floats],
     exponents: Mapping[str, float],
     theory: float,
-    ax: "Axes | None",
-) -> "Axes":
+    ax: Axes | None,
+) -> Axes:
     """Log-log curves, each named with its exponent. The theory's slope runs through the middle of the risk."""
 
     def label(name: str) -> str:
@@ -48,8 +44,8 @@ def draw_rates(
 
 
 def draw_learning_curve(
-    rows: Ints, mse: Floats, std_error: Floats, ahead: Ints, projected: Floats, ax: "Axes | None"
-) -> "Axes":
+    rows: Ints, mse: Floats, std_error: Floats, ahead: Ints, projected: Floats, ax: Axes | None
+) -> Axes:
     """`projected` holds the estimate and the two ends of its range, at the sizes `ahead`. The first is today's."""
     ax = axes_or_new(ax)
     ax.errorbar(rows, mse, 2 * std_error, fmt="o-", color=ACCENT, markersize=4.5, elinewidth=1.2, label="measured")
@@ -64,7 +60,7 @@ def draw_learning_curve(
     return ax
 
 
-def _tick_rows(ax: "Axes", rows: Ints) -> None:
+def _tick_rows(ax: Axes, rows: Ints) -> None:
     shown = rows[:: 1 + len(rows) // 8]
     ax.set_xticks(shown, [f"{count:,}" for count in shown])
     ax.set_xticks([], minor=True)

@@ -5,10 +5,9 @@ import io
 import threading
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from leafbound.plots.canvas import Axes
 
 ACCENT, _INK, _SOFT_INK, _RULE = "#14618f", "#1f2733", "#4b5563", "#aab1bb"
 _STYLE: dict[str, Any] = {
@@ -42,7 +41,7 @@ class Image(NamedTuple):
     description: str
 
 
-def render(draw: "Callable[[Axes], object]", description: str, width: float = 4.7, height: float = 3.0) -> Image:
+def render(draw: Callable[[Axes], object], description: str, width: float = 4.7, height: float = 3.0) -> Image:
     """Sizes are in inches."""
     from matplotlib import style
     from matplotlib.figure import Figure

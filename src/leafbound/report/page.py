@@ -5,9 +5,9 @@ from typing import Any
 from leafbound import __version__
 from leafbound.files.atomic import StrPath, atomic_path
 from leafbound.plots.canvas import shorten
-from leafbound.report.findings import Findings
 from leafbound.report.images import ACCENT
 from leafbound.report.sections import sections
+from leafbound.report.subject import Subject
 from leafbound.report.verdict import particulars, verdict
 
 
@@ -22,17 +22,17 @@ def write_report(model: Any, path: StrPath, title: str | None = None) -> None:
     title : str, optional
         The page's heading. By default it names the target, if the model knows it.
     """
-    found = Findings(model)
-    with atomic_path(path) as temporary, found.threads():
-        temporary.write_text(_page(found, title or _default_title(found)), encoding="utf-8", errors="replace")
+    subject = Subject(model)
+    with atomic_path(path) as temporary, subject.threads():
+        temporary.write_text(_page(subject, title or _default_title(subject)), encoding="utf-8", errors="replace")
 
 
-def _default_title(found: Findings) -> str:
-    target = found.metadata.get("target")
+def _default_title(subject: Subject) -> str:
+    target = subject.metadata.get("target")
     return f"Predicting {shorten(target, 80)}" if target else "Model report"
 
 
-def _page(found: Findings, title: str) -> str:
+def _page(subject: Subject, title: str) -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
@@ -44,10 +44,10 @@ def _page(found: Findings, title: str) -> str:
     )
     return environment.get_template("page.html").render(
         title=title,
-        particulars=particulars(found),
-        basis=found.basis,
-        verdict=verdict(found),
-        sections=sections(found),
+        particulars=particulars(subject),
+        basis=subject.basis,
+        verdict=verdict(subject),
+        sections=sections(subject),
         accent=ACCENT,
         version=__version__,
     )

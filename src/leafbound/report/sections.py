@@ -2,21 +2,18 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from leafbound.inference.blend import BlendedModel
-from leafbound.inference.profile import Profile
-from leafbound.plots.canvas import shorten
+from leafbound.plots.canvas import Axes, shorten
 from leafbound.plots.profile import is_categorical
-from leafbound.report import figures
-from leafbound.report.findings import Findings
+from leafbound.report import plotting
 from leafbound.report.images import Image, render
-from leafbound.report.spelling import beside, counted, feature_values, percent, quoted, rounded
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from leafbound.report.spelling import beside, feature_values, percent, quoted, rounded
+from leafbound.report.subject import Subject
+from leafbound.results.profile import Profile
+from leafbound.spelling import counted
 
 _MOST_OUTPUTS, _MOST_PROFILES = 3, 6
 _LISTED_ROWS, _LISTED_FEATURES = 5, 4
@@ -26,7 +23,7 @@ _WORTH_A_PROFILE = 0.01
 _ALIKE = 1.2
 
 
-class Table(NamedTuple):
+class Listing(NamedTuple):
     caption: str
     header: list[str]
     rows: list[list[str]]
@@ -38,20 +35,20 @@ class Section:
     finding: str
     reading: str
     images: list[Image]
-    table: Table | None = None
+    table: Listing | None = None
 
 
-def sections(found: Findings) -> list[Section]:
+def sections(subject: Subject) -> list[Section]:
     """None for a constant response, which leaves nothing to draw."""
-    if not found.model.y_variance.any():
+    if not subject.sample.y_variance.any():
         return []
     parts = [_risk_curve, _scale_curve, _error_terms, _leaves, _least_sure, _calibration, _importances, _profiles]
-    return [section for part in parts if (section := part(found))]
+    return [section for part in parts if (section := part(subject))]
 
 
-def _risk_curve(found: Findings) -> Section:
-    used, best = found.diagnosis.min_samples_leaf, found.diagnosis.best_leaf_size
-    blended = isinstance(found.model, BlendedModel)
+def _risk_curve(subject: Subject) -> Section:
+    used, best = subject.diagnosis.min_samples_leaf, subject.diagnosis.best_leaf_size
+    blended = subject.model.blend.had_rivals
     finding = f"{'The plain forest inside this model' if blended else 'This model'} has a leaf size of {used:,}"
     close = max(used, best) <= _ALIKE * min(used, best)
     finding += ", which suits these data." if close else f", and the curve favours {best:,}."
@@ -62,12 +59,12 @@ def _risk_curve(found: Findings) -> Section:
         finding,
         "A forest is many trees. Each sorts similar rows into sets, called leaves, and averages them. Small leaves "
         "follow chance and large ones blur real differences, so the best size is where the curve is lowest.",
-        [render(partial(figures.risk_curve, found), "Typical miss against leaf size")],
+        [render(partial(plotting.plot_risk_curve, subject), "Typical miss against leaf size")],
     )
 
 
-def _scale_curve(found: Findings) -> Section | None:
-    if found.basis != "certified" or (curve := found.diagnosis.certified_curve) is None:
+def _scale_curve(subject: Subject) -> Section | None:
+    if subject.basis != "certified" or (curve := subject.diagnosis.certified_curve) is None:
         return None
     best = curve.multiple[curve.risk.argmin()]
     return Section(
@@ -75,37 +72,37 @@ def _scale_curve(found: Findings) -> Section | None:
         f"The curve is lowest at {'the present' if best == 1 else f'{best:g} times the present'} volume.",
         "A certificate allows for the worst case that the statements permit, so it may favour other leaves than the "
         "measured error does. This curve is projected from a few trial trees, and is not itself certified.",
-        [render(partial(figures.scale_curve, found), "Projected certified error against the volume of a leaf")],
+        [render(partial(plotting.plot_scale_curve, subject), "Projected certified error against the volume of a leaf")],
     )
 
 
-def _error_terms(found: Findings) -> Section:
-    share = np.average(found.errors.approximation > found.errors.sampling, weights=found.weight)
+def _error_terms(subject: Subject) -> Section:
+    share = np.average(subject.errors.approximation > subject.errors.sampling, weights=subject.weight)
     return Section(
         "Approximation against sampling",
-        f"{_about(found)}Approximation is the larger error for {percent(share)} of rows, and sampling for "
+        f"{_about(subject)}Approximation is the larger error for {percent(share)} of rows, and sampling for "
         f"{percent(1 - share)}.",
-        f"{_dots(found)} Above the dashed line, its leaves are too wide to follow the response. Below it, too few "
+        f"{_dots(subject)} Above the dashed line, its leaves are too wide to follow the response. Below it, too few "
         "rows stand behind the prediction, and more data would help most.",
-        [render(partial(figures.error_terms, found), "Approximation error against sampling error, row by row")],
+        [render(partial(plotting.plot_error_terms, subject), "Approximation error against sampling error, row by row")],
     )
 
 
-def _leaves(found: Findings) -> Section:
-    occupancy, size = found.leaves.occupancy.mean(), np.median(found.errors.effective_size)
+def _leaves(subject: Subject) -> Section:
+    occupancy, size = subject.leaves.occupancy.mean(), np.median(subject.errors.effective_size)
     return Section(
         "Occupancy and diameter",
         f"An average leaf holds {counted(round(occupancy), 'row')}. Over all the trees, a typical prediction draws "
-        f"on about {counted(round(size), found.units.removesuffix('s'))}.",
-        f"{_dots(found)} It shows how full and how wide that row's leaves are on average. Full, narrow leaves, at "
+        f"on about {counted(round(size), subject.units.removesuffix('s'))}.",
+        f"{_dots(subject)} It shows how full and how wide that row's leaves are on average. Full, narrow leaves, at "
         "the upper left, are best. Width along a feature that does not matter is harmless.",
-        [render(partial(figures.leaves, found), "Occupancy against diameter, row by row")],
+        [render(partial(plotting.plot_leaves, subject), "Occupancy against diameter, row by row")],
     )
 
 
-def _least_sure(found: Findings) -> Section:
-    j, labels, means, telling = found.ranges
-    name, worst = quoted(found.model.schema.names[j]), means.argmax()
+def _least_sure(subject: Subject) -> Section:
+    j, labels, means, telling = subject.ranges
+    name, worst = quoted(subject.model.schema.names[j]), means.argmax()
     finding = (
         f"Predictions are least sure where {name} is {shorten(labels[worst], 48)}. Their uncertainty there is "
         f"{rounded(means[worst])}, against {rounded(means.min())} at best."
@@ -114,93 +111,103 @@ def _least_sure(found: Findings) -> Section:
     )
     return Section(
         "Where predictions are least sure",
-        _about(found) + finding,
+        _about(subject) + finding,
         "Uncertainty is how far a prediction may be from the true average of rows like it. A single measurement "
         "scatters further. Each bar is the mean over rows in one range of a feature.",
-        [render(partial(figures.uncertainty, found), f"Uncertainty by {name}", height=_bars_height(len(labels)))],
-        _least_sure_rows(found),
+        [
+            render(
+                partial(plotting.plot_uncertainty, subject), f"Uncertainty by {name}", height=_bars_height(len(labels))
+            )
+        ],
+        _least_sure_rows(subject),
     )
 
 
-def _least_sure_rows(found: Findings) -> Table:
-    schema, X, errors = found.model.schema, found.rows.X, found.errors
-    columns = list(dict.fromkeys([found.ranges.feature, *found.ranking[:_LISTED_FEATURES].tolist()]))[:_LISTED_FEATURES]
-    order = np.argsort(-found.uncertainty, kind="stable")
-    first_of_unit = np.sort(np.unique(found.sample.unit[order], return_index=True)[1])
+def _least_sure_rows(subject: Subject) -> Listing:
+    schema, X, errors = subject.model.schema, subject.rows.X, subject.errors
+    columns = list(dict.fromkeys([subject.ranges.feature, *subject.ranking[:_LISTED_FEATURES].tolist()]))[
+        :_LISTED_FEATURES
+    ]
+    order = np.argsort(-subject.uncertainty, kind="stable")
+    first_of_unit = np.sort(np.unique(subject.sample.unit[order], return_index=True)[1])
     listed = order[first_of_unit[:_LISTED_ROWS]]
-    least = found.uncertainty[listed[-1]]
+    least = subject.uncertainty[listed[-1]]
     values = [feature_values(schema, j, X[listed, j]) for j in columns]
     rows = [
         [
             *(shorten(column[row], 30) for column in values),
             beside(errors.prediction[i], least),
-            beside(found.uncertainty[i], least),
+            beside(subject.uncertainty[i], least),
         ]
         for row, i in enumerate(listed)
     ]
-    among = f" of {len(X):,} chosen at random" if len(X) < found.sample.size else ""
-    return Table(
-        f"The least sure rows{among}{', one from each group' if found.sample.grouped else ''}",
-        [*(shorten(schema.names[j], 30) for j in columns), "prediction", f"uncertainty ({found.basis})"],
+    among = f" of {len(X):,} chosen at random" if len(X) < subject.sample.size else ""
+    return Listing(
+        f"The least sure rows{among}{', one from each group' if subject.sample.grouped else ''}",
+        [*(shorten(schema.names[j], 30) for j in columns), "prediction", f"uncertainty ({subject.basis})"],
         rows,
     )
 
 
-def _calibration(found: Findings) -> Section:
-    shown = found.outputs[:_MOST_OUTPUTS]
+def _calibration(subject: Subject) -> Section:
+    shown = subject.outputs[:_MOST_OUTPUTS]
     return Section(
         "Calibration",
-        "\n".join([*(found.calibration.verdict[k] for k in shown), _left_out(found)]).strip(),
+        "\n".join([*(subject.calibration.verdict[k] for k in shown), _left_out(subject)]).strip(),
         "Rows are sorted by their prediction and averaged in batches. If predictions can be taken at face value, the "
         "dots lie on the dashed line, give or take their bars. “Out of bag” means predicted by trees that had "
         "not seen the row.",
         [
-            render(partial(figures.calibration, found, k), f"Observed against predicted {found.name(k)}", *_size(shown))
+            render(
+                partial(plotting.plot_calibration, subject, output=k),
+                f"Observed against predicted {subject.name(k)}",
+                *_size(shown),
+            )
             for k in shown
         ],
     )
 
 
-def _importances(found: Findings) -> Section | None:
-    if not found.importances.any():
+def _importances(subject: Subject) -> Section | None:
+    if not subject.importances.any():
         return None
-    names, shares = found.model.schema.names, found.importances
-    leaders = [f"{quoted(names[j])} ({percent(shares[j])})" for j in found.ranking[:3] if shares[j] >= 0.005]
-    height = _bars_height(min(len(names), figures.MOST_BARS))
+    names, shares = subject.model.schema.names, subject.importances
+    leaders = [f"{quoted(names[j])} ({percent(shares[j])})" for j in subject.ranking[:3] if shares[j] >= 0.005]
+    height = _bars_height(min(len(names), plotting.MOST_BARS))
     return Section(
         "Which features matter",
         f"The model relies most on {_listed(leaders)}." if leaders else "No feature stands out.",
         "Each bar is a feature's share of what the trees explain. Features that move together share the credit, and "
         "a long bar does not show that a feature is a cause.",
-        [render(partial(figures.importances, found), "Each feature's share of the importance", height=height)],
+        [render(partial(plotting.plot_importances, subject), "Each feature's share of the importance", height=height)],
     )
 
 
-def _profiles(found: Findings) -> Section | None:
-    shown = found.outputs[:_MOST_OUTPUTS]
+def _profiles(subject: Subject) -> Section | None:
+    shown = subject.outputs[:_MOST_OUTPUTS]
     most = _MOST_PROFILES if len(shown) == 1 else _MOST_PROFILES // 2
-    features = [j for j in found.ranking[:most] if found.importances[j] >= _WORTH_A_PROFILE]
+    features = [j for j in subject.ranking[:most] if subject.importances[j] >= _WORTH_A_PROFILE]
     if not features:
         return None
-    answers = [found.estimator.profile(int(j)) for j in features]
+    answers = [subject.estimator.profile(int(j)) for j in features]
     size = _size(answers * len(shown))
     return Section(
         "How the prediction changes with each feature",
         "The most important features come first. The further the prediction moves, the stronger the effect."
-        + _left_out(found),
+        + _left_out(subject),
         "One feature is varied while the others keep their values in the table. The shaded band is the "
-        f"95% range ({found.basis}) for the whole line, not for a single measurement. The line describes the data, "
+        f"95% range ({subject.basis}) for the whole line, not for a single measurement. The line describes the data, "
         "and need not be what would happen if you changed the feature.",
-        [image for k in shown for image in _profile_images(found, answers, k, *size)],
+        [image for k in shown for image in _profile_images(subject, answers, k, *size)],
     )
 
 
-def _profile_images(found: Findings, answers: list[Profile], output: int, width: float, height: float) -> list[Image]:
-    ends = np.concatenate([figures.band(found, answer, output).ravel() for answer in answers])
+def _profile_images(subject: Subject, answers: list[Profile], output: int, width: float, height: float) -> list[Image]:
+    ends = np.concatenate([plotting.band(subject, answer, output).ravel() for answer in answers])
     ends = ends[np.isfinite(ends)]
 
-    def draw(answer: Profile, ax: "Axes") -> None:
-        figures.profile(found, answer, output, ax)
+    def draw(answer: Profile, ax: Axes) -> None:
+        plotting.draw_answer(subject, answer, output, ax)
         across = is_categorical(answer.value)
         ax.update_datalim(np.column_stack([ends, ends]), updatex=across, updatey=not across)
         ax.autoscale_view()
@@ -208,7 +215,7 @@ def _profile_images(found: Findings, answers: list[Profile], output: int, width:
     return [
         render(
             partial(draw, answer),
-            f"{found.name(output)} against {quoted(answer.feature)}",
+            f"{subject.name(output)} against {quoted(answer.feature)}",
             width,
             max(height, 0.6 + 0.18 * len(answer.value) * is_categorical(answer.value)),
         )
@@ -216,24 +223,24 @@ def _profile_images(found: Findings, answers: list[Profile], output: int, width:
     ]
 
 
-def _about(found: Findings) -> str:
+def _about(subject: Subject) -> str:
     """What comes before a finding about single rows."""
-    caveat = "These figures rest on refuted statements. " if found.basis == "refuted" else ""
-    if found.output_count == 1:
+    caveat = "These figures rest on refuted statements. " if subject.basis == "refuted" else ""
+    if subject.output_count == 1:
         return caveat
-    return f"{caveat}This is about {'the ' if found.classes else ''}{found.name(found.output)}. "
+    return f"{caveat}This is about {'the ' if subject.classes else ''}{subject.name(subject.output)}. "
 
 
-def _left_out(found: Findings) -> str:
-    if len(found.outputs) <= _MOST_OUTPUTS:
+def _left_out(subject: Subject) -> str:
+    if len(subject.outputs) <= _MOST_OUTPUTS:
         return ""
-    which = f"{_MOST_OUTPUTS} commonest classes" if found.classes else f"first {_MOST_OUTPUTS} outputs"
-    return f" Only the {which} of {found.output_count:,} are shown."
+    which = f"{_MOST_OUTPUTS} commonest classes" if subject.classes else f"first {_MOST_OUTPUTS} outputs"
+    return f" Only the {which} of {subject.output_count:,} are shown."
 
 
-def _dots(found: Findings) -> str:
-    if found.rows.size < found.sample.size:
-        return f"Each dot is one of {found.rows.size:,} rows chosen at random."
+def _dots(subject: Subject) -> str:
+    if subject.rows.size < subject.sample.size:
+        return f"Each dot is one of {subject.rows.size:,} rows chosen at random."
     return "Each dot is a row of the table."
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from leafbound.features.schema import Schema
-from leafbound.inference.tabular import figure
 from leafbound.plots.canvas import shorten
 from leafbound.runtime.arrays import Floats
+from leafbound.spelling import figure
 
 
 def rounded(value: float) -> str:
@@ -28,10 +28,6 @@ def beside(value: float, error: float) -> str:
 def quoted(name: object, width: int = 48) -> str:
     """A user's word, set off from the sentence around it."""
     return f"“{shorten(name, width)}”"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def feature_values(schema: Schema, j: int, codes: Floats) -> list[str]:

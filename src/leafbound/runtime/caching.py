@@ -18,3 +18,13 @@ class cached_property(functools.cached_property[Value]):
     def __init__(self, function: Callable[[Any], Value]) -> None:
         super().__init__(function)
         self.lock = nullcontext()
+
+
+class Recomputes:
+    """A pickle of this leaves out its cached properties."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        kind = type(self)
+        return {
+            name: value for name, value in vars(self).items() if not isinstance(getattr(kind, name, 0), cached_property)
+        }

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -43,13 +43,14 @@ def view(function: Function) -> Function:
 
 @cache
 def _source_digest(name: str) -> str:
-    """A hash of a module, and of the modules from which it imports compiled code or named tuples."""
+    """A hash of a module, and of those that it imports whole, or from which it takes compiled code or named tuples."""
     module = sys.modules[name]
     origins = {
         getattr(value, "__module__", name)
         for value in vars(module).values()
         if hasattr(value, "_fields") or (hasattr(value, "__wrapped__") and not isinstance(value, FunctionType))
     }
+    origins |= {value.__name__ for value in vars(module).values() if isinstance(value, ModuleType)}
     digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
     for origin in sorted(origins - {name}):
         if origin.startswith("leafbound."):

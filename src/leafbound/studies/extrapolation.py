@@ -6,13 +6,11 @@ which decides how long it goes on dropping. So the range is taken over every γ,
 
 import numpy as np
 
+from leafbound.constants import CURVE_EXPONENTS, STEEPENING
 from leafbound.runtime.arrays import Floats
 
-# Rates with noise run up to 1. A curve falls faster for a while just after the trees have found a pattern.
-_EXPONENTS = np.linspace(0.2, 1.5, 40)[:, None]
+_EXPONENTS = np.linspace(*CURVE_EXPONENTS, 40)[:, None]
 _STANDARD_ERRORS = 2
-# Before that it can steepen. This allowance, and the ends of the range of exponents, were set by simulation.
-_STEEPENING = 1.25
 
 
 def extrapolate(
@@ -28,7 +26,7 @@ def extrapolate(
     recent, margin = max(error[-3] / error[-1] - 1, 0), _STANDARD_ERRORS * recent_std_error / error[-1]
     central = _gains(recent, now, multiples)
     least = _gains(max(recent - margin, 0), now, multiples)
-    most = _gains((1 + recent + margin) ** _STEEPENING - 1, now, multiples)
+    most = _gains((1 + recent + margin) ** STEEPENING - 1, now, multiples)
     weights = _likelihood(-np.diff(error) / error[-1], drop_std_error / error[-1])
     return np.average(central, axis=0, weights=weights), least.min(axis=0), most.max(axis=0)
 

@@ -1,24 +1,20 @@
 """Learning curves: held-out error on nested subsets of a table, and what more rows would gain."""
 
-import warnings
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 
 from leafbound.estimators.base import BaseForest
-from leafbound.inference.tabular import Tabular, text_table, with_note
+from leafbound.model import fit_model
+from leafbound.plots.canvas import Axes
 from leafbound.plots.studies import draw_learning_curve
+from leafbound.results.tabular import Tabular
 from leafbound.runtime.arrays import Floats, Ints
 from leafbound.studies.extrapolation import extrapolate
-from leafbound.trees.grower import Grower
 from leafbound.trees.sample import Queries, Sample, shuffle_sample
-from leafbound.tuning.settings import read_settings
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _FOLDS = 5
 _SHARES = np.array([1 / 16, 1 / 8, 1 / 4, 1 / 2, 1])
@@ -63,13 +59,13 @@ class LearningCurve(Tabular):
     gains: Gains
     basis: str = "estimated"
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The measured curve, and its estimated continuation with the range."""
         gains = np.column_stack([np.zeros(3), [self.gains.gain, self.gains.lower, self.gains.upper]])
         ahead = np.r_[self.table_rows, self.gains.rows]
         return draw_learning_curve(self.rows, self.mse, self.std_error, ahead, self.table_mse * (1 - gains), ax)
 
-    def __repr__(self) -> str:
+    def _note(self) -> str:
         gains = self.gains
         lines = [
             f"{multiple} times the rows ({rows:,}) would cut the mse by an estimated {gain:.1%} "
@@ -80,7 +76,7 @@ class LearningCurve(Tabular):
             "The mse is on held-out rows, and includes noise that no model removes. The gains assume more rows, "
             "or groups, like these. They cannot foresee a pattern too fine for these rows to show."
         )
-        return with_note("\n".join([text_table(self.columns()), "", *lines]), note)
+        return "\n".join(["", *lines, note])
 
 
 def learning_curve(
@@ -136,14 +132,12 @@ def _held_out_losses(fitted: BaseForest, folds: list[slice]) -> tuple[Floats, In
 
 def _refit_and_predict(fitted: BaseForest, subset: Ints, fold: slice, seed: int) -> Floats:
     """Every subset keeps the whole table's schema and classes, though it may lack a level or all of a column."""
-    schema, sample = fitted.model_.schema, fitted.model_.sample
-    parameters = fitted.get_params(deep=False) | {"random_state": seed}
-    settings = read_settings(parameters, len(schema.features), standardise=not is_classifier(fitted))
+    model, sample = fitted.model_, fitted.model_.sample
     weight = None if sample.weight is None else sample.weight[subset]
-    part = shuffle_sample(sample.X[subset], sample.y[subset], weight, sample.unit[subset], schema.level_counts, seed)
-    # The fit of the whole table has given the warnings that concern the user.
-    with fitted._threads(), warnings.catch_warnings(action="ignore", category=UserWarning):
-        return fitted._fit_model(schema, Grower(part, seed), settings).predict(Queries(sample.X[fold]))
+    rows = shuffle_sample(sample.X[subset], sample.y[subset], weight, sample.unit[subset], sample.level_counts, seed)
+    with fitted._threads():
+        refitted = fit_model(model.schema, fitted._estimand(rows), model.settings, seed, fitted._parts)
+        return refitted.blend.predict(Queries(sample.X[fold]))
 
 
 def _std_error(sample: Sample, values: Floats, folds: list[slice]) -> Floats:

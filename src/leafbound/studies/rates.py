@@ -3,23 +3,21 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.special import bdtrc
 from sklearn.base import clone
 
-from leafbound.estimators.plain import HonestForestRegressor
-from leafbound.estimators.regression import BaseRegressor
-from leafbound.inference.tabular import Tabular, text_table, with_note
+from leafbound.estimators.regressors import BaseRegressor, HonestForestRegressor
+from leafbound.model import FitWarning
+from leafbound.plots.canvas import Axes
 from leafbound.plots.studies import draw_rates
+from leafbound.results.tabular import Tabular
 from leafbound.runtime.arrays import Floats, Ints
 from leafbound.runtime.limits import check_limit, check_memory
 from leafbound.studies.problems import Problem
 from leafbound.theory.arguments import whole
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _QUERIES = 400
 _ERRORS = ("risk", "squared_bias", "variance")
@@ -76,7 +74,7 @@ class RateStudy(Tabular):
     leaf_bound: Floats
     exponents: Exponents
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The risk, its parts and its bounds on log-log axes, with the theory's slope."""
         bounds = {name: getattr(self, name) for name in _BOUNDS if name in self.exponents.quantity}
         parts = {name: getattr(self, name) for name in _ERRORS[1:]}
@@ -85,13 +83,15 @@ class RateStudy(Tabular):
             self.rows, self.risk, self.risk_std_error, parts, bounds, powers, self.exponents.theory[0], ax
         )
 
-    def __repr__(self) -> str:
-        shown = {name: values for name, values in self.columns().items() if not np.isnan(values).all()}
-        note = (
+    def _shown(self) -> dict[str, np.ndarray]:
+        return {name: values for name, values in self.columns().items() if not np.isnan(values).all()}
+
+    def _note(self) -> str:
+        return (
+            f"\n{self.exponents}\n"
             "Each quantity falls as n^-exponent. Standard errors are the simulation's. The theory is for the best "
             "scale and the worst function of the stated smoothness, so the true risk may fall faster."
         )
-        return with_note(f"{text_table(shown)}\n\n{self.exponents}", note)
 
 
 def rate_study(
@@ -132,11 +132,11 @@ def rate_study(
         X, y = problem.sample(int(rows[size]), generator)
         with warnings.catch_warnings():
             # Refutations are counted instead, and the table shows the size of the leaves.
-            warnings.filterwarnings("ignore", "The data refute|No tree made a split")
+            warnings.simplefilter("ignore", FitWarning)
             fitted = clone(forests[size]).set_params(random_state=generator).fit(X, y)
         errors[repeat, size], noise_variance = _errors(problem, fitted, X, queries)
         measures[repeat, :, size] = noise_variance, *_leaves_and_bounds(fitted, queries)
-        refuted += fitted.basis_ == "certified" and fitted.statement_check_.refuted
+        refuted += bool(fitted.statement_check_ and fitted.statement_check_.refuted)
     _warn_if_refuted(refuted, repeats * len(rows))
 
     figures = _figures(errors, measures)
@@ -177,7 +177,7 @@ def _errors(problem: Problem, fitted: BaseRegressor, X: Floats, queries: Floats)
     A certified forest's weights ignore the noise that they average. So that noise adds exactly σ²Σw², and
     need not be simulated.
     """
-    if fitted.basis_ != "certified":
+    if fitted.model_.basis != "certified":
         return fitted.predict(queries) - problem.f(queries), 0.0
     weights = fitted.weights(queries)
     return weights @ problem.f(X) - problem.f(queries), problem.noise.max_sd**2 * (weights**2).sum() / len(queries)
@@ -185,7 +185,7 @@ def _errors(problem: Problem, fitted: BaseRegressor, X: Floats, queries: Floats)
 
 def _leaves_and_bounds(fitted: BaseRegressor, queries: Floats) -> list[float]:
     leaves, bounds = fitted.leaves(queries), [np.nan] * len(_BOUNDS)
-    if fitted.basis_ == "certified":
+    if fitted.model_.basis == "certified":
         local = fitted.localize(queries)
         bounds = [local.risk.mean(), local.tree_bound.mean(), local.leaf_bound.mean()]
     return [leaves.diameter.mean(), leaves.occupancy.mean(), *bounds]

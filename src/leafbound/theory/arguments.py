@@ -1,7 +1,9 @@
-"""Checks on numeric arguments. Each returns a plain Python number, or raises an error naming the argument."""
+"""Checks on arguments. Each returns a plain Python value, or raises an error naming the argument."""
 
 import math
 from numbers import Real
+
+import numpy as np
 
 
 def finite(name: str, value: object) -> float:
@@ -35,6 +37,12 @@ def whole(name: str, value: object, smallest: int = 1) -> int:
     if not number.is_integer():
         raise ValueError(f"{name} must be a whole number, got {value}.")
     return int(number)
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {value!r}.")
+    return bool(value)
 
 
 def holder_order(name: str, value: object) -> float:

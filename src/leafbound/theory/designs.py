@@ -81,9 +81,7 @@ def random_occupancy(n: int, cell_probability: float, cells: int = 1) -> RandomO
     if p * cells > 1 and not math.isclose(p * cells, 1):
         raise ValueError(f"cell_probability must be at most 1/cells = {1 / cells:g}, got {p:g}.")
     return RandomOccupancy(
-        mean_inverse=2 / ((n + 1) * p),
-        at_least=n * p / 2,
-        probability=max(0.0, 1 - cells * math.exp(-n * p / 8)),
+        mean_inverse=2 / ((n + 1) * p), at_least=n * p / 2, probability=max(0.0, 1 - cells * math.exp(-n * p / 8))
     )
 
 

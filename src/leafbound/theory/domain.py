@@ -20,7 +20,7 @@ def resolve_domain(
     infinity on its own side state no limit. `to_number(j, value)` converts a limit of feature j, such as
     a date; without it limits must be numbers.
     """
-    stated_lower, stated_upper = _sides(domain)
+    stated_lower, stated_upper = domain_sides(domain)
     lower = _limits("lower", stated_lower, names, to_number)
     upper = _limits("upper", stated_upper, names, to_number)
     empty = (lower > upper) | (lower == np.inf) | (upper == -np.inf)
@@ -33,15 +33,22 @@ def resolve_domain(
     return np.where(np.isinf(lower), np.nan, lower), np.where(np.isinf(upper), np.nan, upper)
 
 
-def _sides(domain: Any) -> tuple[Any, Any]:
+def domain_sides(domain: Any) -> tuple[Any, Any]:
+    """A copy of the domain as (lower, upper), in plain values that can be compared."""
     domain = plain(domain)
-    if domain is None:
-        return None, None
     if isinstance(domain, dict):
         pairs = {name: _pair(f"domain[{name!r}]", plain(pair)) for name, pair in domain.items()}
-        return {name: pair[0] for name, pair in pairs.items()}, {name: pair[1] for name, pair in pairs.items()}
-    lower, upper = _pair("domain", domain)
-    return plain(lower), plain(upper)
+        domain = tuple({name: pair[side] for name, pair in pairs.items()} for side in (0, 1))
+    lower, upper = (None, None) if domain is None else _pair("domain", domain)
+    return _without_nan(plain(lower)), _without_nan(plain(upper))
+
+
+def _without_nan(side: Any) -> Any:
+    if isinstance(side, dict):
+        return {name: _without_nan(value) for name, value in side.items()}
+    if isinstance(side, tuple):
+        return tuple(map(_without_nan, side))
+    return None if isinstance(side, float | np.floating) and math.isnan(side) else side
 
 
 def _pair(what: str, stated: Any) -> tuple[Any, Any]:

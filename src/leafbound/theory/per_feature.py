@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-_MOST_NAMES_SHOWN = 12
+from leafbound.spelling import listing
 
 
 def plain(stated: Any) -> Any:
@@ -37,10 +37,3 @@ def by_column(what: str, stated: Any, names: Sequence[str]) -> list[Any]:
             )
         return list(stated)
     return [stated] * len(names)
-
-
-def listing(names: Sequence[str]) -> str:
-    """Quoted column names for a message, cut short when there are many."""
-    shown = ", ".join(repr(str(name)) for name in names[:_MOST_NAMES_SHOWN])
-    hidden = len(names) - _MOST_NAMES_SHOWN
-    return f"{shown} and {hidden:,} more" if hidden > 0 else shown

@@ -7,12 +7,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from leafbound.spelling import listing
 from leafbound.theory.arguments import at_least, holder_order
 from leafbound.theory.critical import check_tails
-from leafbound.theory.domain import resolve_domain
-from leafbound.theory.per_feature import by_column, listing, plain
-
-__all__ = ["Holder", "Modulus", "Noise", "resolve_domain"]
+from leafbound.theory.per_feature import by_column, plain
 
 PerFeature = float | Sequence[float] | Mapping[str, float] | NDArray[np.float64]
 
@@ -30,13 +28,9 @@ class Modulus(NamedTuple):
 
 @dataclass(frozen=True)
 class _Statement:
-    def to_json(self) -> dict[str, Any]:
-        """The constructor's arguments, as a dict that `json.dumps` accepts."""
-        return {field.name: plain(getattr(self, field.name)) for field in fields(self)}
-
     @classmethod
     def from_json(cls, stated: Mapping[str, Any]) -> Self:
-        """The statement that a parsed JSON object describes, checked as the constructor checks it."""
+        """The statement that a parsed JSON or TOML object describes, checked as the constructor checks it."""
         allowed = [field.name for field in fields(cls)]
         required = [field.name for field in fields(cls) if field.default is MISSING]
         if not isinstance(stated, Mapping) or not set(required) <= set(stated) <= set(allowed):

@@ -8,22 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leafbound import constants
 from leafbound.runtime.arrays import Int32s, Rows
 from leafbound.runtime.kernels import step
-from leafbound.trees.lanes import (
-    CANDIDATES,
-    LANES,
-    WIDTH,
-    Lanes,
-    from_bits,
-    lane_numbers,
-    largest,
-    splat,
-    tile,
-)
+from leafbound.trees.lanes import CANDIDATES, LANES, WIDTH, Lanes, from_bits, lane_numbers, largest, splat, tile
 from leafbound.trees.randomness import random_below
 from leafbound.trees.tally import gains, occupied, pack_responses, packed_variance
-from leafbound.trees.workspace import Node, Recipe, Workspace, cell_at, column_cells, lane_of
+from leafbound.trees.workspace import Node, TreeInputs, Workspace, cell_at, column_cells, lane_of
 
 NO_CUT = -1
 
@@ -32,12 +23,6 @@ _MOST_ROWS = 1 << 18
 # A node with this many times m estimation rows seldom breaks the occupancy rule, so it checks only afterwards.
 _ROOMY = 16
 _FEWEST_TO_REFINE = 64
-# A refined cut must beat the sampled one by this many noise variances.
-_CLEARLY_BETTER = 4.0
-# In a small node, chance gains drown real ones. So until a column has won a large node by this many of those
-# margins, its gain there counts about three quarters: half a step of a float's exponent.
-_PROVEN = 4.0
-_DOUBT = 1 << 22
 
 
 class _Search(NamedTuple):
@@ -56,11 +41,11 @@ def begin_cart(work: Workspace) -> None:
     """A new tree tries every column, and doubts them all."""
     _choose_columns(work, len(work.columns))
     for lane in range(len(work.doubt)):
-        work.doubt[lane] = _DOUBT
+        work.doubt[lane] = constants.DOUBT
 
 
 @step
-def cart_cut(recipe: Recipe, work: Workspace, node: Node, attempt: int) -> tuple[int, int]:
+def cart_cut(inputs: TreeInputs, work: Workspace, node: Node, attempt: int) -> tuple[int, int]:
     """A column and the rank at or below which rows go left, or `NO_CUT` twice.
 
     A later attempt, made when the first found nothing or broke the occupancy rule, tries every column
@@ -70,27 +55,27 @@ def cart_cut(recipe: Recipe, work: Workspace, node: Node, attempt: int) -> tuple
     estimation = work.rows[node.estimation_start : node.estimation_stop]
     if len(structure) < 2 or not pack_responses(work, structure):
         return NO_CUT, NO_CUT
-    if recipe.tried_columns < len(work.columns):
-        _choose_columns(work, len(work.columns) if attempt else recipe.tried_columns)
-    checked = estimation if attempt or len(estimation) < _ROOMY * recipe.occupancy else estimation[:0]
+    if inputs.tried_columns < len(work.columns):
+        _choose_columns(work, len(work.columns) if attempt else inputs.tried_columns)
+    checked = estimation if attempt or len(estimation) < _ROOMY * inputs.occupancy else estimation[:0]
     sampled = estimation if attempt else structure
     offset, salt = random_below(work.random, len(sampled)), random_below(work.random, LANES)
-    search = _Search(structure, checked, sampled, recipe.occupancy, offset, salt)
+    search = _Search(structure, checked, sampled, inputs.occupancy, offset, salt)
 
-    best, column, tempting, tempting_column = _search_columns(work, search)
+    best, column, top, top_column = _search_columns(work, search)
     cut = NO_CUT
     if best:
         cut = _sampled_cut(work, column_cells(work, column), search, _lane(search, best) // WIDTH)
-    if tempting and len(structure) >= _FEWEST_TO_REFINE:
-        return _refine(work, search, best, column, cut, tempting, tempting_column)
+    if top and len(structure) >= _FEWEST_TO_REFINE:
+        return _refine(work, search, best, column, cut, top, top_column)
     return column, cut
 
 
 @step
 def _search_columns(work: Workspace, search: _Search) -> tuple[int, int, int, int]:
-    """The key and column of the best sampled cut that the occupancy rule allows, then of the best of all."""
-    best = tempting = 0
-    column = tempting_column = NO_CUT
+    """The key and column of the best sampled cut that the occupancy rule allows, then of the top one of all."""
+    best = top = 0
+    column = top_column = NO_CUT
     block = random_below(work.random, len(work.cells))
     for _ in range(len(work.cells)):
         block = block + 1 if block + 1 < len(work.cells) else 0
@@ -101,14 +86,14 @@ def _search_columns(work: Workspace, search: _Search) -> tuple[int, int, int, in
             allowed, unchecked = _best_keys(work, search, work.cells[block], False, cuts, tried, doubt, best)
             if allowed:
                 best, column = allowed, block * work.width + _lane(search, allowed) % WIDTH
-            if unchecked > tempting:
-                tempting, tempting_column = unchecked, block * work.width + _lane(search, unchecked) % WIDTH
-    return best, column, tempting, tempting_column
+            if unchecked > top:
+                top, top_column = unchecked, block * work.width + _lane(search, unchecked) % WIDTH
+    return best, column, top, top_column
 
 
 @step
 def _refine(
-    work: Workspace, search: _Search, best: int, column: int, cut: int, tempting: int, tempting_column: int
+    work: Workspace, search: _Search, best: int, column: int, cut: int, top: int, top_column: int
 ) -> tuple[int, int]:
     """Try 64 cuts of one column between the winner's neighbours, and zoom in for as long as that pays.
 
@@ -116,14 +101,14 @@ def _refine(
     cuts are allowed in a node with little more than 2m rows.
     """
     weight = work.totals[-1]
-    noise = (packed_variance(work, len(search.structure)) - from_bits(tempting) / weight) / len(search.structure)
-    margin = _CLEARLY_BETTER * max(noise, 0.0) * weight
-    if from_bits(tempting) <= 2 * margin:
+    noise = (packed_variance(work, len(search.structure)) - from_bits(top) / weight) / len(search.structure)
+    margin = constants.CLEARLY_BETTER * max(noise, 0.0) * weight
+    if from_bits(top) <= 2 * margin:
         return column, cut
-    if from_bits(tempting) > _PROVEN * margin:
-        work.doubt[lane_of(work, tempting_column)] = 0
-    barred = best == 0 or from_bits(tempting) > from_bits(best) + 2 * margin
-    searched = tempting_column if barred else column
+    if from_bits(top) > constants.PROVEN * margin:
+        work.doubt[lane_of(work, top_column)] = 0
+    barred = best == 0 or from_bits(top) > from_bits(best) + 2 * margin
+    searched = top_column if barred else column
     cells = column_cells(work, searched)
     low, high = _span(work, cells, search.sampled)
     if not barred:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from leafbound import constants
 from leafbound.runtime.arrays import Floats, Int32s, Ints
 from leafbound.runtime.kernels import step
 from leafbound.trees.randomness import random_below
@@ -9,10 +10,6 @@ from leafbound.trees.workspace import Workspace, cell_at, column_cells
 
 # A sort key is a score, then a random tie-break, then the level, in fields of this many bits.
 _FIELD = 20
-# Sorting k levels by their means fits about k degrees of freedom. Past this many levels, and below this
-# F statistic, that alone would win a category splits that it does not deserve.
-_FEW_LEVELS = 8
-_CLEAR_EFFECT = 4.0
 
 
 @step
@@ -42,7 +39,7 @@ def order_levels(work: Workspace, column: int, structure: int, copied: int, posi
     positions[levels] = positions[ordinary]
 
     recoded = 0
-    if levels > _FEW_LEVELS and effect < _CLEAR_EFFECT:
+    if levels > constants.FEW_LEVELS and effect < constants.CLEAR_EFFECT:
         # Place each structure row by the rows before it, so that its own response cannot flatter a cut.
         _clear(sums, counts)
         for i in range(structure):

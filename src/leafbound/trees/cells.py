@@ -17,10 +17,12 @@ from leafbound.trees.forest import Forest, Splits
 from leafbound.trees.routing import cut_value
 
 NO_TWIN = -1
+# A positive square is rounded up to this, so that underflow never makes a gap count as none.
+LEAST_SQUARE = 1e-300
 
 
 class Metric(NamedTuple):
-    """A cell's extent is Σⱼ constantⱼ · (sideⱼ / unitⱼ)^exponentⱼ, and its diameter that to the `root`."""
+    """A cell's extent is Σⱼ constantⱼ · (sideⱼ / unitⱼ)^exponentⱼ, and its diameter `scale` × extent^root."""
 
     lower: Floats  # the domain, (features,)
     upper: Floats
@@ -28,6 +30,7 @@ class Metric(NamedTuple):
     constant: Floats
     exponent: Floats
     root: float
+    scale: float
     level_counts: Ints
     twin: Ints  # each feature's second column, or NO_TWIN
     feature: Ints  # the feature behind each column
@@ -49,15 +52,19 @@ def range_metric(columns: Columns, lower: Floats, upper: Floats) -> Metric:
     twin[columns.twinned] = features + np.arange(len(columns.twinned))
     unit = np.where((upper > lower) & (columns.level_counts == 0), upper - lower, 1.0)
     constant, exponent = np.ones(features), np.full(features, 2.0)
-    return Metric(lower, upper, unit, constant, exponent, 0.5, columns.level_counts, twin, columns.feature)
+    return Metric(lower, upper, unit, constant, exponent, 0.5, 1.0, columns.level_counts, twin, columns.feature)
 
 
 def stated_metric(columns: Columns, lower: Floats, upper: Floats, modulus: Modulus) -> Metric:
     """Euclidean distance in the features' own units or, with a constant for each feature, Σⱼ Lⱼ·sideⱼ^βⱼ."""
-    metric = range_metric(columns, lower, upper)._replace(unit=np.ones(len(lower)))
-    if modulus.euclidean:
-        return metric
-    return metric._replace(constant=np.array(modulus.constants), exponent=np.array(modulus.exponents), root=1.0)
+    metric, ones = range_metric(columns, lower, upper), np.ones(len(lower))
+    if not modulus.euclidean:
+        constant, exponent = np.array(modulus.constants), np.array(modulus.exponents)
+        return metric._replace(unit=ones, constant=constant, exponent=exponent, root=1.0)
+    # Squares are taken in units of about the widest side, where they neither underflow nor overflow.
+    widest = np.where(columns.level_counts > 0, 1.0, upper / 2 - lower / 2).max()
+    scale = float(np.ldexp(0.5, np.frexp(widest)[1]))
+    return metric._replace(unit=scale * ones, scale=scale)
 
 
 def whole_space(metric: Metric) -> Cell:
@@ -67,26 +74,16 @@ def whole_space(metric: Metric) -> Cell:
 
 def diameters(forest: Forest, columns: Columns, metric: Metric, X: Floats) -> Floats:
     """The diameter of each query's cell in each tree, in a domain widened to hold the query."""
-    extents = np.empty((forest.tree_count, len(X)))
-    whole = np.empty(len(X))
-    _extents(
-        forest,
-        columns.slot_bounds,
-        metric,
-        read_only(X),
-        columns.spread(X),
-        whole_space(metric),
-        whole,
-        extents,
-    )
-    return np.ascontiguousarray(extents.T) ** metric.root
+    extents, whole, cell = np.empty((forest.tree_count, len(X))), np.empty(len(X)), whole_space(metric)
+    _extents(forest, columns.slot_bounds, metric, read_only(X), columns.spread(X), cell, whole, extents)
+    return metric.scale * np.ascontiguousarray(extents.T) ** metric.root
 
 
 def leaf_diameters(forest: Forest, columns: Columns, metric: Metric) -> Floats:
     """The diameter of every leaf's cell."""
     extents, X = np.empty(len(forest.member_bounds) - 1), read_only(columns.X)
     _leaf_extents(forest, columns.slot_bounds, metric, X, columns.spread(X), whole_space(metric), extents)
-    return extents**metric.root
+    return metric.scale * extents**metric.root
 
 
 @kernel
@@ -104,14 +101,7 @@ def _leaf_extents(
 
 @kernel
 def _extents(
-    forest: Forest,
-    slots: Ints,
-    metric: Metric,
-    X: Floats,
-    spread: Floats,
-    cell: Cell,
-    whole: Floats,
-    out: Floats,
+    forest: Forest, slots: Ints, metric: Metric, X: Floats, spread: Floats, cell: Cell, whole: Floats, out: Floats
 ) -> None:
     for query in range(len(X)):
         whole[query] = extent(metric, cell, X[query])
@@ -180,7 +170,9 @@ def extent(metric: Metric, cell: Cell, x: Floats) -> float:
 def term(metric: Metric, j: int, length: float) -> float:
     """Feature j's part of an extent, or of a distance."""
     scaled, exponent = length / metric.unit[j], metric.exponent[j]
-    return metric.constant[j] * (scaled * scaled if exponent == 2 else scaled if exponent == 1 else scaled**exponent)
+    if exponent == 2:
+        return metric.constant[j] * max(scaled * scaled, LEAST_SQUARE * (length > 0))
+    return metric.constant[j] * (scaled if exponent == 1 else scaled**exponent)
 
 
 @step

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from leafbound.runtime.arrays import Bits, Int32s, Ints, Rows
+from leafbound.runtime.arrays import Bits, Floats, Int32s, Ints, Rows
 from leafbound.runtime.kernels import step
 
 # A row goes to child[1] if its value in `column` is above `threshold`.
@@ -64,6 +64,11 @@ class Forest(NamedTuple):
             structure_half=self.structure_half[:count],
         )
 
+    def splits_only(self) -> "Forest":
+        """The trees without their record of rows."""
+        drawn = np.empty((self.tree_count, 0), np.uint8)
+        return self._replace(members=np.empty(0, np.uint32), member_bounds=np.zeros(1, np.int64), drawn=drawn)
+
 
 def join_forests(parts: Sequence[Forest]) -> Forest:
     """One forest with the trees of all the parts, which share a sample."""
@@ -88,9 +93,9 @@ def _join_bounds(parts: list[Ints]) -> Ints:
 
 
 @step
-def count_below(ordered: Rows | Ints, value: int) -> int:
-    """How many of the increasing, non-negative entries are below `value`."""
-    low, high = 0, len(ordered) if value else 0
+def count_below(ordered: Rows | Ints | Floats, value: float) -> int:
+    """How many of the increasing entries are below `value`."""
+    low, high = 0, len(ordered) if len(ordered) and ordered[0] < value else 0
     while low < high:
         middle = (low + high) >> 1
         low, high = (middle + 1, high) if ordered[middle] < value else (low, middle)

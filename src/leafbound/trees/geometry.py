@@ -46,7 +46,7 @@ def allocate_geometry(
         metric=metric,
         cell_sides=np.full(features, np.inf) if cell_sides is None else np.array(cell_sides, np.float64),
         shift=bool(shift),
-        max_extent=np.inf if max_diameter is None else float(max_diameter ** (1 / metric.root)),
+        max_extent=np.inf if max_diameter is None else float(np.power(max_diameter / metric.scale, 1 / metric.root)),
         spacing=np.empty(features),
         phase=np.empty(features),
         cell=whole_space(metric),

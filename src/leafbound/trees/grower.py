@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from leafbound.runtime.arrays import Floats, read_only
-from leafbound.runtime.caching import cached_property
+from leafbound.runtime.caching import Recomputes, cached_property
 from leafbound.runtime.limits import check_memory
 from leafbound.runtime.threads import blocks, run_all, thread_count, tracked
 from leafbound.runtime.workers import active_client, run_on, send
@@ -18,9 +18,9 @@ from leafbound.trees.forest import SPLIT, Forest, join_forests
 from leafbound.trees.geometry import Geometry, allocate_geometry
 from leafbound.trees.growing import grow_trees
 from leafbound.trees.honesty import Honesty
-from leafbound.trees.randomness import tree_seeds
+from leafbound.trees.randomness import FIXED_SEED, Stream, tree_seeds
 from leafbound.trees.sample import Sample
-from leafbound.trees.workspace import Recipe, allocate_workspace
+from leafbound.trees.workspace import TreeInputs, allocate_workspace
 
 # Cells copied in one kernel call. A kernel ignores Ctrl-C, so calls must be short.
 _CELLS_PER_CALL = 4_000_000
@@ -56,15 +56,11 @@ class Plan:
 
 
 @dataclass(frozen=True, eq=False)
-class Grower:
-    """Ranks the sample's columns once, for all the forests of a fit."""
+class Grower(Recomputes):
+    """Ranks the sample's columns once, for all the forests of a fit. Only the rows travel to a worker."""
 
     sample: Sample
     seed: int
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Only the rows travel. Each worker ranks them once for itself."""
-        return {"sample": replace(self.sample), "seed": self.seed}
 
     @cached_property
     def ranks(self) -> Ranks:
@@ -74,7 +70,7 @@ class Grower:
         """About how many estimation rows each tree has."""
         return self.sample.size * plan.share / (1 if plan.honesty is Honesty.UNSPLIT else 2)
 
-    def grow(self, y: Floats, plan: Plan, trees: range, stream: int = 0, label: str = "") -> Forest:
+    def grow(self, y: Floats, plan: Plan, trees: range, stream: int = Stream.FOREST, label: str = "") -> Forest:
         """These trees of a forest on the responses `y`, of shape (rows, outputs).
 
         A tree depends only on its number and the `stream`, so any division of the work gives one forest.
@@ -94,7 +90,7 @@ class Grower:
     def _grow_here(self, y: Floats, plan: Plan, trees: range, stream: int, label: str = "") -> Forest:
         sample, columns = self.sample, len(self.sample.columns.feature)
         y = _outputs_to_split_on(y, sample, plan.honesty)
-        recipe = Recipe(
+        inputs = TreeInputs(
             ranks=self.ranks,
             y=read_only(y),
             weight=read_only(np.empty(0) if sample.weight is None else sample.weight),
@@ -115,7 +111,7 @@ class Grower:
 
         def grow_batch(batch: slice) -> Forest:
             if not hasattr(mine, "work"):
-                mine.work = allocate_workspace(recipe, most_leaves)
+                mine.work = allocate_workspace(inputs, most_leaves)
                 mine.geometry = self._geometry(plan, most_leaves)
                 mine.splits = np.zeros(most_trees * most_leaves, SPLIT)
                 mine.members = np.empty(most_trees * sample.size, np.uint32)
@@ -126,11 +122,11 @@ class Grower:
                 split_bounds=np.empty(count + 1, np.int64),
                 members=mine.members,
                 member_bounds=mine.member_bounds,
-                positions=np.empty((count, recipe.ranks.slot_bounds[-1]), np.int32),
+                positions=np.empty((count, inputs.ranks.slot_bounds[-1]), np.int32),
                 drawn=np.zeros((count, (sample.size + 7) // 8), np.uint8),
                 structure_half=halves[batch],
             )
-            grow_trees(recipe, seeds[batch], mine.work, mine.geometry, forest)
+            grow_trees(inputs, seeds[batch], mine.work, mine.geometry, forest)
             return _trimmed(forest)
 
         return join_forests(run_all(grow_batch, batches, label))
@@ -164,6 +160,13 @@ class Grower:
             f"Growing {trees:,} trees on {sample.size:,} rows",
             "Lower n_estimators or max_samples, or raise min_samples_leaf.",
         )
+
+
+def median_cells(X: Floats, sample: Sample, plan: Plan, occupancy: int) -> Forest:
+    """One median tree on rows like the sample's, in the plan's metric. It ignores y, and its leaves hold every row."""
+    rows = replace(sample, X=X, y=np.zeros((len(X), 1)), weight=None, unit_bounds=np.arange(len(X) + 1))
+    median = Plan(occupancy, 1.0, honesty=Honesty.UNSPLIT, partition="median", domain=plan.domain, modulus=plan.modulus)
+    return Grower(rows, FIXED_SEED).grow(rows.y, median, range(1))
 
 
 def _outputs_to_split_on(y: Floats, sample: Sample, honesty: Honesty) -> Floats:

@@ -13,13 +13,13 @@ from leafbound.trees.honesty import NO_HALF, draw_rows
 from leafbound.trees.lanes import store_eight, tile
 from leafbound.trees.randomness import random_below
 from leafbound.trees.rules import GUARD, Cut, blind_cut, narrows, too_wide
-from leafbound.trees.workspace import Node, Recipe, Workspace, cell_at, lane_of, partition_rows, threshold_after
+from leafbound.trees.workspace import Node, TreeInputs, Workspace, cell_at, lane_of, partition_rows, threshold_after
 
 _CART_ATTEMPTS = 2
 
 
 @kernel
-def grow_trees(recipe: Recipe, seeds: Seeds, work: Workspace, geometry: Geometry | None, forest: Forest) -> None:
+def grow_trees(inputs: TreeInputs, seeds: Seeds, work: Workspace, geometry: Geometry | None, forest: Forest) -> None:
     """Grow one tree for each seed into `forest`, whose arrays have room to spare.
 
     Plain CART has no `geometry`, so Numba compiles it without the other rules.
@@ -27,24 +27,24 @@ def grow_trees(recipe: Recipe, seeds: Seeds, work: Workspace, geometry: Geometry
     forest.split_bounds[0] = forest.member_bounds[0] = 0
     for tree in range(len(seeds)):
         work.random[0] = seeds[tree]
-        root = _draw(recipe, work, forest, tree)
-        _copy_cells(recipe.ranks, work, root, forest.positions[tree])
+        root = _draw(inputs, work, forest, tree)
+        _copy_cells(inputs.ranks, work, root, forest.positions[tree])
         if geometry is not None:
             begin_tree(geometry, work.random)
-        _grow(recipe, work, geometry, root, forest, tree)
+        _grow(inputs, work, geometry, root, forest, tree)
 
 
 @step
-def _draw(recipe: Recipe, work: Workspace, forest: Forest, tree: int) -> Node:
+def _draw(inputs: TreeInputs, work: Workspace, forest: Forest, tree: int) -> Node:
     """Draw the tree's rows, and copy the responses of its structure rows."""
     half, drawn = forest.structure_half[tree], forest.drawn[tree]
     structure, first, stride = 0, 0, 1
     if half != NO_HALF:
         first, stride = 1 - half, 2
-        structure = draw_rows(recipe, half, stride, work.random, work.source, drawn)
-    copied = structure + draw_rows(recipe, first, stride, work.random, work.source[structure:], drawn)
+        structure = draw_rows(inputs, half, stride, work.random, work.source, drawn)
+    copied = structure + draw_rows(inputs, first, stride, work.random, work.source[structure:], drawn)
 
-    outputs, places = recipe.y.shape[1], len(work.response)
+    outputs, places = inputs.y.shape[1], len(work.response)
     for place in range(places):
         for i in range(structure):
             work.response[place, i] = 0.0
@@ -52,22 +52,22 @@ def _draw(recipe: Recipe, work: Workspace, forest: Forest, tree: int) -> Node:
         # Outputs that share a place get random factors, so that their gains add up on average.
         factor = 1.0 if outputs == places else random_below(work.random, 1 << 20) / (1 << 19) - 1.0
         place = output if outputs == places else random_below(work.random, places)
-        _add_response(recipe, work, output, factor, work.response[place][:structure])
-    for i in range(structure if len(recipe.weight) else 0):
-        work.weight[i] = recipe.weight[work.source[i]]
+        _add_response(inputs, work, output, factor, work.response[place][:structure])
+    for i in range(structure if len(inputs.weight) else 0):
+        work.weight[i] = inputs.weight[work.source[i]]
     return Node(0, structure, structure, copied)
 
 
 @step
-def _add_response(recipe: Recipe, work: Workspace, output: int, factor: float, response: Floats) -> None:
-    if recipe.standardise:
+def _add_response(inputs: TreeInputs, work: Workspace, output: int, factor: float, response: Floats) -> None:
+    if inputs.standardise:
         spread = 0.0
         for i in range(1, len(response)):
-            change = recipe.y[work.source[i], output] - recipe.y[work.source[i - 1], output]
+            change = inputs.y[work.source[i], output] - inputs.y[work.source[i - 1], output]
             spread += change * change
         factor = factor / np.sqrt(spread) if spread > 0 else 0.0
     for i in range(len(response)):
-        response[i] += factor * recipe.y[work.source[i], output]
+        response[i] += factor * inputs.y[work.source[i], output]
 
 
 @step
@@ -89,7 +89,9 @@ def _copy_cells(ranks: Ranks, work: Workspace, root: Node, positions: Int32s) ->
 
 
 @step
-def _grow(recipe: Recipe, work: Workspace, geometry: Geometry | None, root: Node, forest: Forest, tree: int) -> None:
+def _grow(
+    inputs: TreeInputs, work: Workspace, geometry: Geometry | None, root: Node, forest: Forest, tree: int
+) -> None:
     """Depth first, left side first."""
     splits = forest.splits[forest.split_bounds[tree] :]
     member_bounds = forest.member_bounds[forest.split_bounds[tree] + tree :]
@@ -97,10 +99,10 @@ def _grow(recipe: Recipe, work: Workspace, geometry: Geometry | None, root: Node
     split_count = leaf_count = depth = 0
     while True:
         if geometry is None:
-            column, cut, left_estimation = _find_cart_cut(recipe, work, node)
+            column, cut, left_estimation = _find_cart_cut(inputs, work, node)
             threshold = float(cut)  # Looking the values up afterwards, all at once, is faster.
         else:
-            column, cut, threshold, left_estimation = _find_cut(recipe, work, geometry, node, splits, link, split_count)
+            column, cut, threshold, left_estimation = _find_cut(inputs, work, geometry, node, splits, link, split_count)
         if link != ROOT:
             splits[link >> 1]["child"][link & 1] = ~leaf_count if column == NO_CUT else split_count
         if column != NO_CUT:
@@ -121,24 +123,21 @@ def _grow(recipe: Recipe, work: Workspace, geometry: Geometry | None, root: Node
         pending = work.pending[depth]
         node, link = Node(pending[0], pending[1], pending[2], pending[3]), pending[4]
 
-    members, rows = (
-        forest.members[member_bounds[0] :],
-        work.rows[root.estimation_start : root.estimation_stop],
-    )
+    members, rows = (forest.members[member_bounds[0] :], work.rows[root.estimation_start : root.estimation_stop])
     for i in range(len(rows)):
         members[i] = work.source[rows[i]]
     if geometry is None:
-        _ranks_to_thresholds(recipe.ranks, splits[:split_count])
+        _ranks_to_thresholds(inputs.ranks, splits[:split_count])
     forest.split_bounds[tree + 1] = forest.split_bounds[tree] + split_count
 
 
 @step
 def _find_cut(
-    recipe: Recipe, work: Workspace, geometry: Geometry, node: Node, splits: Splits, link: int, split: int
+    inputs: TreeInputs, work: Workspace, geometry: Geometry, node: Node, splits: Splits, link: int, split: int
 ) -> Cut:
     """The partition's own cut or, where it has none for a cell that is too wide, the guard's."""
     cut = Cut(NO_CUT, NO_CUT, 0.0, 0)
-    if node.estimation_stop - node.estimation_start < 2 * recipe.occupancy:
+    if node.estimation_stop - node.estimation_start < 2 * inputs.occupancy:
         return cut
     geometry.links[split], geometry.times[split] = link, 0.0
     if link != ROOT:
@@ -147,27 +146,27 @@ def _find_cut(
     wide = too_wide(geometry)
     for rule in (geometry.rule, GUARD):
         if rule == CART:
-            column, rank, left = _find_cart_cut(recipe, work, node)
+            column, rank, left = _find_cart_cut(inputs, work, node)
             if column != NO_CUT:
-                threshold = threshold_after(recipe.ranks, column, rank)
+                threshold = threshold_after(inputs.ranks, column, rank)
                 if not wide or narrows(geometry, column, threshold):
                     cut = Cut(column, rank, threshold, left)
         else:
-            cut = blind_cut(recipe, work, geometry, node, rule, split)
+            cut = blind_cut(inputs, work, geometry, node, rule, split)
         if cut.column != NO_CUT or not wide:
             break
     return cut
 
 
 @step
-def _find_cart_cut(recipe: Recipe, work: Workspace, node: Node) -> tuple[int, int, int]:
+def _find_cart_cut(inputs: TreeInputs, work: Workspace, node: Node) -> tuple[int, int, int]:
     """A column and cut that leave m estimation rows on each side, and how many go left."""
     count = node.estimation_stop - node.estimation_start
-    for attempt in range(_CART_ATTEMPTS if count >= 2 * recipe.occupancy else 0):
-        column, cut = cart_cut(recipe, work, node, attempt)
+    for attempt in range(_CART_ATTEMPTS if count >= 2 * inputs.occupancy else 0):
+        column, cut = cart_cut(inputs, work, node, attempt)
         if column != NO_CUT:
             left = partition_rows(work, node.estimation_start, node.estimation_stop, column, cut)
-            if min(left, count - left) >= recipe.occupancy:
+            if min(left, count - left) >= inputs.occupancy:
                 return column, cut, left
     return NO_CUT, NO_CUT, 0
 

@@ -7,7 +7,7 @@ import numpy as np
 from leafbound.runtime.arrays import Bits, Ints, Rows, Seeds
 from leafbound.runtime.kernels import step
 from leafbound.trees.randomness import random_below
-from leafbound.trees.workspace import Recipe
+from leafbound.trees.workspace import TreeInputs
 
 NO_HALF = -1
 
@@ -25,16 +25,16 @@ class Honesty(IntEnum):
 
 
 @step
-def draw_rows(recipe: Recipe, first: int, stride: int, random: Seeds, rows: Rows, drawn: Bits) -> int:
+def draw_rows(inputs: TreeInputs, first: int, stride: int, random: Seeds, rows: Rows, drawn: Bits) -> int:
     """Draw a share of the units `first`, `first + stride`, ... without replacement, sparing the held-out.
 
     Their rows are written to `rows` in order and marked in `drawn`. Returns how many rows there are.
     """
-    unit_bounds, (gap_start, gap_stop) = recipe.unit_bounds, recipe.held_out
+    unit_bounds, (gap_start, gap_stop) = inputs.unit_bounds, inputs.held_out
     units = len(unit_bounds) - 1
     open_units = units - (gap_stop - gap_start)
     remaining = (open_units - first + stride - 1) // stride
-    wanted = min(max(int(recipe.share * remaining + 0.5), 1), remaining)
+    wanted = min(max(int(inputs.share * remaining + 0.5), 1), remaining)
     single_rows = unit_bounds[units] == units
     count = 0
     for place in range(first, open_units, stride):

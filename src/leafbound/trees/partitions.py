@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from leafbound.theory.arguments import positive, whole
+from leafbound.theory.arguments import flag, positive, whole
 
 
 @dataclass(frozen=True)
@@ -25,8 +23,7 @@ class Grid:
     def __post_init__(self) -> None:
         if self.cells is not None:
             object.__setattr__(self, "cells", whole("cells", self.cells))
-        if not isinstance(self.shift, bool | np.bool_):
-            raise TypeError(f"shift must be True or False, got {self.shift!r}.")
+        flag("shift", self.shift)
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,35 @@
-"""Each tree's own stream of random numbers: SplitMix64, which is the same on every platform."""
+"""The random streams of a fit. Kernels draw by SplitMix64, which is the same on every platform."""
+
+from enum import IntEnum, unique
 
 import numpy as np
 
 from leafbound.runtime.arrays import Seeds
 from leafbound.runtime.kernels import step
 
+# For draws that need no seed of the user's: those on rows that it has shuffled already, and numerical integrals.
+FIXED_SEED = 0
+
+
+@unique
+class Stream(IntEnum):
+    """Forests of one seed are independent if their streams differ. A warm start needs these to keep their numbers."""
+
+    FOREST = 0
+    RISK_CURVE = 1
+    TRIALS = 2  # the forests that tuning compares, on common random numbers, and discards
+    SLOPES = 3
+    CHAINS = 1000  # and every number above
+
 
 def tree_seeds(seed: int, stream: int, trees: range) -> Seeds:
-    """A seed for each tree. Each forest of one fit has a `stream` of its own."""
-    sequence = np.random.SeedSequence(seed, spawn_key=(stream,))
+    sequence = np.random.SeedSequence(seed, spawn_key=(int(stream),))
     return sequence.generate_state(trees.stop, np.uint64)[trees.start :].astype(np.uint64)
+
+
+def shard_seed(seed: int, shard: int) -> int:
+    """The seed of one shard's own fit. The whole table's seed grows no tree, so its streams are free for this."""
+    return int(tree_seeds(seed, shard, range(1))[0] >> 8)
 
 
 @step

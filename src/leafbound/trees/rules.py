@@ -16,7 +16,7 @@ from leafbound.trees.columns import MISSING_LOW, Ranks
 from leafbound.trees.geometry import GRID, MEDIAN, MONDRIAN, Geometry, span, uniform
 from leafbound.trees.workspace import (
     Node,
-    Recipe,
+    TreeInputs,
     Workspace,
     cell_at,
     column_cells,
@@ -45,9 +45,9 @@ class Cut(NamedTuple):
 
 
 @step
-def blind_cut(recipe: Recipe, work: Workspace, geometry: Geometry, node: Node, rule: int, split: int) -> Cut:
+def blind_cut(inputs: TreeInputs, work: Workspace, geometry: Geometry, node: Node, rule: int, split: int) -> Cut:
     """The rule's first cut that leaves m estimation rows on each side. `split` is the number it would get."""
-    metric, m = geometry.metric, recipe.occupancy
+    metric, m = geometry.metric, inputs.occupancy
     count = node.estimation_stop - node.estimation_start
     for j in range(len(geometry.low)):
         geometry.low[j], geometry.high[j] = span(geometry, j)
@@ -55,14 +55,14 @@ def blind_cut(recipe: Recipe, work: Workspace, geometry: Geometry, node: Node, r
         if metric.constant[j] == 0 or (rule in (GRID, MONDRIAN) and geometry.spacing[j] == np.inf):
             geometry.high[j] = -np.inf
         elif rule == GRID and count <= _FEW_ROWS:
-            _fit_span_to_rows(recipe.ranks, work, geometry, node, j)
+            _fit_span_to_rows(inputs.ranks, work, geometry, node, j)
     while True:
         if rule == GRID:
             j, threshold = _grid_line(geometry)
         elif rule == MONDRIAN:
             j, threshold = _mondrian_cut(geometry, work.random, split)
         elif rule == MEDIAN:
-            j, threshold = _median(recipe.ranks, work, geometry, node)
+            j, threshold = _median(inputs.ranks, work, geometry, node)
         else:
             j, threshold = _across_longest_side(geometry, work.random)
         if j == NO_CUT:
@@ -71,13 +71,13 @@ def blind_cut(recipe: Recipe, work: Workspace, geometry: Geometry, node: Node, r
             threshold = np.floor(threshold) + 0.5
         elif threshold < metric.lower[j]:  # Only missing values go left, however low a query's number is.
             threshold = MISSING_LOW / 2
-        rank = _rank_at(recipe.ranks, work, node, j, threshold)
+        rank = _rank_at(inputs.ranks, work, node, j, threshold)
         left = partition_rows(work, node.estimation_start, node.estimation_stop, j, rank)
         if min(left, count - left) >= m:
             return Cut(j, rank, threshold, left)
         ranks = _gather_ranks(work, node, j)
-        geometry.low[j] = max(geometry.low[j], value_at(recipe.ranks, j, _select(ranks, m - 1)))
-        geometry.high[j] = min(geometry.high[j], value_at(recipe.ranks, j, _select(ranks, count - m)))
+        geometry.low[j] = max(geometry.low[j], value_at(inputs.ranks, j, _select(ranks, m - 1)))
+        geometry.high[j] = min(geometry.high[j], value_at(inputs.ranks, j, _select(ranks, count - m)))
         geometry.refusals[j] += 1
         if geometry.refusals[j] > 1:  # Only rounding can bring a second refusal.
             geometry.high[j] = -np.inf

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from leafbound.runtime.arrays import Floats, Ints
-from leafbound.runtime.caching import cached_property
+from leafbound.runtime.caching import Recomputes, cached_property
 from leafbound.trees.columns import Columns
 
 # Variances are in squared units of y, and sums of squared weights are divided by. Both must fit in a float.
 _LARGEST, _SMALLEST = 1e100, 1e-100
+# Rows of the sample that stand for all, in averages over queries.
+TYPICAL_ROWS = 2048
 
 
 class Queries(NamedTuple):
@@ -33,7 +35,7 @@ class Queries(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Sample(Recomputes):
     X: Floats  # (rows, features)
     y: Floats  # (rows, outputs)
     weight: Floats | None  # (rows,), positive, with a largest of 1
@@ -59,6 +61,10 @@ class Sample:
     def grouped(self) -> bool:
         return self.unit_count < self.size
 
+    @property
+    def unit_name(self) -> str:
+        return "groups" if self.grouped else "rows"
+
     @cached_property
     def unit(self) -> Ints:
         """Each row's unit."""
@@ -71,6 +77,10 @@ class Sample:
     @cached_property
     def y_range(self) -> tuple[Floats, Floats]:
         return self.y.min(axis=0), self.y.max(axis=0)
+
+    @cached_property
+    def y_variance(self) -> Floats:
+        return self.mean((self.y - self.mean(self.y)) ** 2)
 
     @property
     def row_weights(self) -> Floats:
@@ -100,13 +110,22 @@ class Sample:
         """Random rows which, unlike the leading ones, reach into as many groups as they can."""
         return np.arange(0, self.size, -(-self.size // most))
 
-    def as_given(self) -> Queries:
-        """The user's whole table as out-of-bag queries, in the user's order."""
+    def places(self) -> Ints:
+        """Where each row of the user's table stands in the sample, or -1."""
         rows = np.full(self.table_size, -1)
         rows[self.origin] = np.arange(self.size)
+        return rows
+
+    def as_given(self) -> Queries:
+        """The user's whole table as out-of-bag queries, in the user's order."""
+        rows = self.places()
         X = self.X.take(rows, axis=0)
         X[rows < 0] = self.weightless
         return Queries(X, rows)
+
+    def equals(self, other: "Sample") -> bool:
+        names = ("X", "y", "row_weights", "unit_bounds", "origin")
+        return all(np.array_equal(getattr(self, name), getattr(other, name), equal_nan=True) for name in names)
 
 
 def shuffle_sample(

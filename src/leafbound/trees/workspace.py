@@ -14,7 +14,7 @@ from leafbound.trees.lanes import WIDTH
 MOST_OUTPUTS = 8
 
 
-class Recipe(NamedTuple):
+class TreeInputs(NamedTuple):
     """The data and settings that all trees share."""
 
     ranks: Ranks
@@ -63,9 +63,9 @@ class Workspace(NamedTuple):
     pending: Ints  # the stack of nodes: a Node, then the link from its parent
 
 
-def allocate_workspace(recipe: Recipe, most_leaves: int) -> Workspace:
-    rows, outputs = len(recipe.y), min(recipe.y.shape[1], MOST_OUTPUTS)
-    ranks = recipe.ranks
+def allocate_workspace(inputs: TreeInputs, most_leaves: int) -> Workspace:
+    rows, outputs = len(inputs.y), min(inputs.y.shape[1], MOST_OUTPUTS)
+    ranks = inputs.ranks
     slots = int(ranks.slot_bounds[-1])
     return Workspace(
         random=np.empty(1, np.uint64),
@@ -73,7 +73,7 @@ def allocate_workspace(recipe: Recipe, most_leaves: int) -> Workspace:
         cells=np.empty_like(ranks.cells),
         width=ranks.width,
         response=np.empty((outputs, rows)),
-        weight=np.empty(len(recipe.weight)),
+        weight=np.empty(len(inputs.weight)),
         rows=np.empty(rows, np.uint32),
         left=np.empty(rows, np.uint32),
         right=np.empty(rows, np.uint32),

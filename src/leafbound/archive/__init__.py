@@ -1,0 +1,1 @@
+"""The container of a model file, and forests in it."""

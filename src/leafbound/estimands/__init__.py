@@ -1,0 +1,1 @@
+"""What a forest can be asked to estimate."""

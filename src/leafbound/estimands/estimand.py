@@ -1,0 +1,41 @@
+"""An estimand is a local quantity θ(x), defined by moments that a forest's weights average."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from leafbound.runtime.arrays import Floats
+from leafbound.theory.statements import Noise
+from leafbound.trees.sample import Sample
+from leafbound.weights.weights import WeightBlock
+
+
+class Estimand(ABC):
+    is_probability: ClassVar[bool] = False  # whether the outputs share their units, and lie in [0, 1]
+    noise: ClassVar[Noise | None] = None  # a statement about the noise that holds whatever the data
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+
+    @abstractmethod
+    def labels(self) -> Floats:
+        """The values whose squared error the trees' cuts reduce: (rows, k)."""
+
+    @abstractmethod
+    def moments(self) -> Floats:
+        """The values that each leaf sums: (rows, k)."""
+
+    @abstractmethod
+    def solve(self, means: Floats, X: Floats) -> Floats:
+        """θ at the queries X, from the weighted means of the moments around each: (queries, outputs)."""
+
+    def influence(self, block: WeightBlock, means: Floats) -> WeightBlock:
+        """The forest's weights, changed into those by which θ depends on the responses."""
+        return block
+
+    def within_range(self, limits: Floats) -> Floats:
+        """Limits for θ, cut to the values that it can take."""
+        return limits.clip(0, 1) if self.is_probability else limits
+
+    def residuals(self, estimates: Floats) -> Floats:
+        """What the estimates at the leading rows leave of their responses. Tuning minimises the mean square."""
+        return self.sample.y[: len(estimates)] - estimates

@@ -1,0 +1,74 @@
+"""Class probabilities, as a regression on class indicators."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from leafbound.estimands.mean import Probabilities
+from leafbound.estimators.base import BaseForest
+from leafbound.estimators.parameters import PartitionParameters, check_level
+from leafbound.features.vectors import read_labels, read_weights
+from leafbound.results.evaluation import ClassEvaluation, evaluate_classes
+from leafbound.runtime.arrays import Floats
+from leafbound.runtime.limits import check_memory
+from leafbound.trees.sample import Queries
+
+
+class BaseClassifier(ClassifierMixin, BaseForest):
+    _estimand = Probabilities
+    classes_: np.ndarray
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of `classes_`: (queries, classes)."""
+        model = self._model
+        with self._threads():
+            return model.blend.predict(Queries(model.schema.encode(X)))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class."""
+        probabilities = self.predict_proba(X)
+        return self.classes_[probabilities.argmax(axis=1)]
+
+    def evaluate(self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None) -> ClassEvaluation:
+        """The Brier score and accuracy on new data, beside those out of bag."""
+        check_level(level)
+        matrix, classes = self._model.schema.encode(X), self.classes_.tolist()
+        weight, (labels, codes) = read_weights(sample_weight, len(matrix)), read_labels(y, len(matrix))
+        indicators = np.array([[label == known for known in classes] for label in labels.tolist()], float)
+        if not indicators.any():
+            raise ValueError(
+                f"No label in y is a class that the model knows: y has {labels.tolist()[0]!r}, and the model "
+                f"{classes[0]!r}. Write the labels as they were in training."
+            )
+        with self._threads():
+            return evaluate_classes(self._model, matrix, indicators[codes], weight)
+
+    @property
+    def oob_score_(self) -> float:
+        """The weighted accuracy of the out-of-bag predictions."""
+        with self._threads():
+            chosen, sample = self._model.blend.out_of_bag.argmax(axis=1), self._model.sample
+        return float(sample.mean(sample.y[np.arange(sample.size), chosen]))
+
+    def _read_response(self, y: Any, rows: int) -> tuple[Floats, dict[str, Any]]:
+        classes, codes = read_labels(y, rows)
+        check_memory(
+            16 * rows * len(classes), f"Fitting {len(classes):,} classes on {rows:,} rows", "Merge rare classes."
+        )
+        return np.eye(len(classes))[codes], {"classes_": classes}
+
+    def _responses(self) -> np.ndarray:
+        return np.array(self.classes_.tolist(), object)[self._model.sample.y.argmax(axis=1)]
+
+    def _titles(self) -> list[str]:
+        return [f"Class {label!r}" for label in self.classes_.tolist()]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class HonestForestClassifier(PartitionParameters, BaseClassifier):
+    """Class probabilities with intervals. The parameters are those of `HonestForestRegressor`, less `noise`.
+
+    `smoothness` is about each class's probability, and certifies alone: an indicator is sub-Gaussian with scale ½.
+    """

@@ -1,0 +1,211 @@
+"""The regressors."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import Tags
+
+from leafbound.estimands.mean import Mean
+from leafbound.estimators.base import BaseForest
+from leafbound.estimators.parameters import PartitionParameters, check_level, read_levels, read_numbers, read_request
+from leafbound.features.vectors import read_response, read_weights
+from leafbound.learners.blend import PARTS
+from leafbound.learners.forest import PlainForest
+from leafbound.learners.local_linear import LocalLinearForest
+from leafbound.results.evaluation import Evaluation, evaluate_regression
+from leafbound.results.predictions import Predictions, predictions, tabulate
+from leafbound.runtime.arrays import Floats
+from leafbound.theory.statements import Noise
+from leafbound.trees.sample import Queries
+from leafbound.uncertainty.errors import Errors
+
+
+class BaseRegressor(RegressorMixin, BaseForest):
+    _estimand = Mean
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The estimate of E[Y | x]. With `return_std`, also its root mean square error, bias included."""
+        model = self._model
+        queries = Queries(model.schema.encode(X))
+        with self._threads():
+            prediction = model.blend.predict(queries)
+            if prediction.shape[1] == 1:
+                prediction = prediction[:, 0]
+            if not return_std:
+                return prediction
+            errors = model.error_model.errors(queries)
+        return prediction, self._by_output(np.sqrt(errors.approximation + errors.sampling))
+
+    def predict_interval(self, X: Any = None, level: float = 0.95, *, side: str = "both", of: str = "mean") -> Floats:
+        """An interval for each query: (queries, 2), or (queries, outputs, 2). Out of bag without `X`.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+        side : "both", "lower" or "upper"
+            One limit alone leaves the other infinite.
+        of : "mean" or "response"
+            The interval for E[Y | x] allows for bias, and shrinks with more data. The interval for a new Y
+            also holds its noise. It is calibrated on out-of-bag rows, and is always estimated.
+        """
+        check_level(level, side, of)
+        if of == "mean":
+            return super().predict_interval(X, level, side=side)
+        queries = self._queries(X)
+        with self._threads():
+            return self._by_output(self.model_.new_response.interval(queries, level, side))
+
+    def predict_quantiles(self, X: Any = None, quantiles: Any = (0.05, 0.5, 0.95)) -> Floats:
+        """Estimated quantiles of a new Y: (queries, quantiles), or (queries, outputs, quantiles).
+
+        They never cross. Without `X`, the answer is for the training rows, out of bag.
+        """
+        levels, queries = read_levels(quantiles), self._queries(X)
+        none = np.empty((queries.size, self.model_.sample.y.shape[1], 0))
+        with self._threads():
+            return self._by_output(self.model_.new_response.quantiles(queries, levels, none))
+
+    def predict_exceedance(self, X: Any = None, threshold: Any = None) -> Floats:
+        """The estimated probability that a new Y is above `threshold`: (queries,), or (queries, outputs).
+
+        `threshold` is one number, one for each query, or of shape (queries or 1, outputs). The answer is the
+        inverse of `predict_quantiles`. Without `X`, it is for the training rows, out of bag.
+        """
+        given, queries, outputs = read_numbers("threshold", threshold), self._queries(X), self._model.sample.y.shape[1]
+        try:
+            thresholds = np.broadcast_to(given[:, None] if given.ndim == 1 else given, (queries.size, outputs))
+        except ValueError:
+            raise ValueError(
+                f"threshold must be one number, or one for each of the {queries.size:,} queries, "
+                f"but has shape {given.shape}."
+            ) from None
+        with self._threads():
+            return self._by_output(
+                self.model_.new_response.quantiles(queries, np.empty(0), thresholds[..., None])[..., 0]
+            )
+
+    def predict_table(
+        self, X: Any = None, level: float = 0.95, side: str = "both", quantiles: Any = (), exceed: Any = ()
+    ) -> Predictions:
+        """The prediction, both intervals, `limited_by` and `outside`, for little more than one interval costs.
+
+        Each level in `quantiles`, and each threshold in `exceed`, adds a column. Out of bag without `X`.
+        """
+        request, queries, model = read_request(level, side, quantiles, exceed), self._queries(X), self._model
+        with self._threads():
+            new_y, outside, figures = tabulate(model, queries, request, model.error_model.errors_at)
+        errors = Errors(*map(self._by_output, figures))
+        limits = model.error_model.formula.limits(errors, level, side)
+        return predictions(request, errors, limits, self._by_output(new_y), outside, model.basis)
+
+    def evaluate(self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None) -> Evaluation:
+        """The error on new data, and the coverage and width of the interval for a new Y, beside those out of bag."""
+        check_level(level)
+        matrix, outputs = self._model.schema.encode(X), self._model.sample.y.shape[1]
+        weight, response = read_weights(sample_weight, len(matrix)), read_response(y, len(matrix))
+        if response.shape[1] != outputs:
+            raise ValueError(f"y has {response.shape[1]} columns, but the model was fitted to {outputs}.")
+        with self._threads():
+            return evaluate_regression(self._model, matrix, response, weight, level)
+
+    @property
+    def oob_score_(self) -> float:
+        """The R² of `oob_prediction_`, averaged over the outputs."""
+        with self._threads():
+            mse, variance = self._model.blend.oob_mse, self._model.sample.y_variance
+        return float(np.mean(1 - np.divide(mse, variance, out=np.zeros_like(mse), where=variance > 0)))
+
+    def _read_response(self, y: Any, rows: int) -> tuple[Floats, dict[str, Any]]:
+        response = read_response(y, rows)
+        return response, {"n_outputs_": response.shape[1]}
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class HonestForestRegressor(PartitionParameters, BaseRegressor):
+    """A forest whose prediction is a weighted mean of responses that did not choose its splits.
+
+    Parameters
+    ----------
+    n_estimators : int, default 200
+        The number of trees.
+    min_samples_leaf : int or "auto", default "auto"
+        The fewest estimation rows in any leaf. "auto" minimises the certified risk if there are statements,
+        and out-of-bag error if not.
+    max_samples : float, optional
+        The share of its structure rows, and of its estimation rows, that a tree draws without replacement.
+        By default 0.6 for CART, or 0.85 when leaves hold one or two rows, and 1 for the other partitions.
+    max_features : int, float, "sqrt", "log2" or None, default 1.0
+        How many features each CART node tries, as in scikit-learn.
+    warm_start : bool, default False
+        Whether `fit` on the same data keeps the trees it has, and adds more up to `n_estimators`.
+    n_jobs : int, optional
+        Threads; all cores by default. Results never depend on it.
+    random_state : int, Generator or RandomState, optional
+    verbose : bool, default False
+        Whether to show progress bars.
+    partition : "auto", "cart", "median", "mondrian", "grid", Grid or Mondrian, default "auto"
+        How cells are cut. "auto" is CART or, with statements, whichever of the others certifies the least risk.
+    max_diameter : float, optional
+        Cells are cut until they are this small. Where `min_samples_leaf` forbids that it wins, with a warning.
+    smoothness : Holder, optional
+        How fast E[Y | x] can change. With `noise`, it makes every figure about E[Y | x] certified.
+    domain : (lower, upper) or dict, optional
+        The box in which the features lie. By default the training box, widened to hold each query.
+    noise : Noise, optional
+        How far a response can stray from its mean.
+    """
+
+    noise: Noise | None = None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _BlendedRegressor(BaseRegressor):
+    # Accepted so that a certified forest's parameters get a reason when tried here, not a TypeError.
+    smoothness: None = None
+    noise: None = None
+
+    @property
+    def blend_(self) -> dict[str, float]:
+        """Each part's share of the prediction."""
+        return {kind.tag: 0.0 for kind in PARTS} | {part.tag: share for part, share in self._model.blend.shares.items()}
+
+    def _read_response(self, y: Any, rows: int) -> tuple[Floats, dict[str, Any]]:
+        response, learned = super()._read_response(y, rows)
+        if response.shape[1] > 1:
+            raise ValueError(
+                f"y has {response.shape[1]} columns, and {type(self).__name__} fits one. "
+                "Fit one model for each column, or use HonestForestRegressor."
+            )
+        if getattr(y, "ndim", 1) == 2:
+            warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3)
+        return response, learned
+
+
+class LocalLinearForestRegressor(_BlendedRegressor):
+    """A ridge regression under a forest's weights, blended with the plain forest by out-of-bag error.
+
+    It suits a smooth response. It chooses its own leaf size, ridge and features. The parameters are those
+    of `HonestForestRegressor`, and `min_samples_leaf`, `max_samples` and `warm_start` apply to the plain part.
+    """
+
+    _parts = (PlainForest, LocalLinearForest)
+
+
+class BoostedForestRegressor(_BlendedRegressor):
+    """Boosted honest trees, blended with the plain and local linear forests by out-of-bag error.
+
+    It is the most accurate of the three, and the slowest. It chooses the number and size of its own trees.
+    The parameters are those of `HonestForestRegressor`, and `min_samples_leaf`, `max_samples` and
+    `warm_start` apply to the plain part.
+    """
+
+    _parts = PARTS

@@ -1,1 +1,0 @@
-"""From a forest's weights to answers."""

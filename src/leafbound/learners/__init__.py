@@ -1,0 +1,1 @@
+"""The parts that predict, and their blend."""

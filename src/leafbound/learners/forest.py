@@ -1,0 +1,126 @@
+"""A forest as a part: any estimand under a forest's weights, and the plain forest that every model holds."""
+
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+
+from leafbound.archive.container import Reader, Writer
+from leafbound.archive.forests import ForestFormat
+from leafbound.constants import MEAN_ERROR, SLOPE_ERROR
+from leafbound.estimands.estimand import Estimand
+from leafbound.learners.part import Candidate, Part, Record
+from leafbound.runtime.arrays import Floats
+from leafbound.runtime.caching import cached_property
+from leafbound.trees.forest import Forest
+from leafbound.trees.grower import Grower, Plan
+from leafbound.trees.routing import NO_LEAF
+from leafbound.trees.sample import TYPICAL_ROWS, Queries
+from leafbound.weights.averages import Average
+from leafbound.weights.importance import honest_gains
+from leafbound.weights.paths import Paths, mean_paths
+from leafbound.weights.squares import noise_variance
+from leafbound.weights.sums import LocalSums
+from leafbound.weights.weights import ROW_BUDGET, WeightBlock, Weights
+
+
+class ForestPart(Part):
+    """The estimand's moments are averaged under the forest's weights, and solved at each query."""
+
+    coefficients = SLOPE_ERROR
+
+    def __init__(self, estimand: Estimand, forest: Forest) -> None:
+        self.estimand, self.forest, self.sample = estimand, forest, estimand.sample
+        self.weights = Weights(forest, self.sample)
+
+    def predict(self, queries: Queries) -> Floats:
+        return self.means(queries, self.estimand.solve)
+
+    def influence(self, block: WeightBlock) -> WeightBlock:
+        """A block of this forest's weights, as those by which its predictions depend on the responses."""
+        return self.estimand.influence(block, self.means.at_leaves(block.queries, block.leaves))
+
+    def contributions(self, queries: Queries) -> Floats:
+        return np.stack([paths(queries) for paths in self._paths], axis=1)
+
+    def local_sums(self, plain: "PlainForest", residuals: Floats) -> tuple[Callable[[WeightBlock], LocalSums], Floats]:
+        means, nearby, by_output = self.means, Average(self.weights, residuals), residuals.T.copy()
+
+        def own_sums(block: WeightBlock) -> tuple[Floats, Floats, Floats]:
+            local = means.at_leaves(block.queries, block.leaves)
+            variance = noise_variance(self.estimand.influence(block, local), self.sample, by_output)
+            return self.estimand.solve(local, block.queries.X), nearby.at_leaves(block.queries, block.leaves), variance
+
+        def sums(block: WeightBlock) -> LocalSums:
+            prediction, residual, variance = self.weights.collect(block.queries, own_sums, ROW_BUDGET)
+            return LocalSums(prediction, residual, variance=variance)
+
+        return sums, self.sample.mean(nearby(self.sample.leading(TYPICAL_ROWS)) ** 2)
+
+    @property
+    def smoother(self) -> Self:
+        return self
+
+    @cached_property
+    def means(self) -> Average:
+        return Average(self.weights, self.estimand.moments())
+
+    @cached_property
+    def _paths(self) -> list[Paths]:
+        return [mean_paths(self.weights, y) for y in self.sample.y.T]
+
+
+class PlainForest(ForestPart):
+    """The forest that a user's settings describe. Its weights say which rows are a query's neighbours."""
+
+    tag = "plain"
+    coefficients = MEAN_ERROR
+
+    def __init__(self, estimand: Estimand, forest: Forest, plan: Plan) -> None:
+        super().__init__(estimand, forest)
+        self.plan = plan
+
+    @classmethod
+    def fit(cls, plain: "PlainForest", grower: Grower, judges: Queries) -> Candidate:
+        return Candidate(plain, plain.predict(judges))
+
+    def write(self, file: Writer, forests: ForestFormat) -> Record:
+        """Nothing: a model file holds this forest whether or not it has a share."""
+        return {}
+
+    @classmethod
+    def read(cls, file: Reader, forests: ForestFormat, record: Record, plain: "PlainForest") -> "PlainForest":
+        return plain
+
+    def local_sums(self, plain: "PlainForest", residuals: Floats) -> tuple[Callable[[WeightBlock], LocalSums], Floats]:
+        """Its bias shows in its own residuals, from which the other parts have taken nothing."""
+        sample, means, own = self.sample, self.means, self.estimand.residuals(self.out_of_bag)
+        fitted, squares, by_output = self.out_of_bag - sample.mean(self.out_of_bag), own**2, own.T.copy()
+        moments = Average(self.weights, np.hstack([fitted, fitted**2, own, squares]))
+
+        def sums(block: WeightBlock) -> LocalSums:
+            fitted, fitted_square, residual, noise = np.hsplit(moments.at_leaves(block.queries, block.leaves), 4)
+            spread, variance = np.maximum(fitted_square - fitted**2, 0), noise_variance(block, sample, by_output)
+            if (thinned := block.kept[:, None] < 1).any():
+                # The exact Σwr² corrects for the kept rows' happening to be quiet or noisy.
+                seen = block.as_matrix() @ squares
+                variance *= np.divide(noise, seen, out=np.ones_like(seen), where=thinned & (seen > 0))
+            prediction = self.estimand.solve(means.at_leaves(block.queries, block.leaves), block.queries.X)
+            return LocalSums(prediction, residual, spread, variance=variance, cut_spread=spread)
+
+        return sums, sample.mean(np.hsplit(moments(sample.leading(TYPICAL_ROWS)), 4)[2] ** 2)
+
+    def oob_excess(self) -> Floats:
+        """More trees answer a new query."""
+        leaves, table = self.weights.leaves(self.sample.leading(TYPICAL_ROWS)), self.means.table
+        used = leaves != NO_LEAF
+        trees, votes = used.sum(axis=1), 1 if self.sample.weight is None else table[leaves, -1]
+        variance = np.column_stack(
+            [(mean[leaves] / votes).var(axis=1, where=used) for mean in table.T[: self.means.width]]
+        )
+        return self.sample.mean(variance * ((1 - trees / used.shape[1]) / np.maximum(trees - 1, 1))[:, None])
+
+    @cached_property
+    def gains(self) -> Floats:
+        """The variance that each feature's splits explain: (outputs, features)."""
+        return np.array([honest_gains(self.weights, labels) for labels in self.estimand.labels().T])

@@ -1,0 +1,1 @@
+"""From a user's settings to the plan by which trees are grown."""

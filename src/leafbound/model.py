@@ -1,0 +1,198 @@
+"""A model is an estimand on a sample, parts with shares, and an error model. Here they are joined, and fitted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leafbound.estimands.estimand import Estimand
+from leafbound.features.schema import Schema
+from leafbound.learners.blend import Blend, fit_blend
+from leafbound.learners.forest import PlainForest
+from leafbound.learners.part import Part
+from leafbound.learners.tuning.curve import RiskCurve, measure_curve
+from leafbound.learners.tuning.domain import stated_limits
+from leafbound.learners.tuning.pilot import Pilot
+from leafbound.learners.tuning.planning import make_plan, too_wide
+from leafbound.learners.tuning.settings import Settings
+from leafbound.runtime.arrays import Floats
+from leafbound.runtime.caching import Recomputes, cached_property
+from leafbound.spelling import figure
+from leafbound.trees.cells import Metric
+from leafbound.trees.forest import Forest, join_forests
+from leafbound.trees.grower import Grower, Plan
+from leafbound.trees.sample import Sample
+from leafbound.uncertainty.certified import CertifiedErrors
+from leafbound.uncertainty.errors import ErrorModel
+from leafbound.uncertainty.estimated import EstimatedErrors
+from leafbound.uncertainty.extrapolation import Extrapolation
+from leafbound.uncertainty.novelty import Novelty
+from leafbound.uncertainty.refutation import StatementCheck, check_statements
+from leafbound.uncertainty.response import NewResponse
+from leafbound.weights.certificate import Certificate
+from leafbound.weights.weights import Weights
+
+_LABEL = "Growing trees"
+
+
+class FitWarning(UserWarning):
+    """The fit is whole, but is not what its settings asked for."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model(Recomputes):
+    """The fields are what a model file holds. All else follows from them, on first use."""
+
+    schema: Schema
+    settings: Settings
+    seed: int
+    blend: Blend
+    measured_curve: RiskCurve | None  # if choosing the leaf size left one
+
+    @property
+    def sample(self) -> Sample:
+        return self.blend.plain.sample
+
+    @property
+    def estimand(self) -> Estimand:
+        return self.blend.plain.estimand
+
+    @property
+    def forest(self) -> Forest:
+        """Like `weights` and `plan`, the plain forest's."""
+        return self.blend.plain.forest
+
+    @property
+    def weights(self) -> Weights:
+        return self.blend.plain.weights
+
+    @property
+    def plan(self) -> Plan:
+        return self.blend.plain.plan
+
+    @property
+    def basis(self) -> str:
+        return "certified" if self.settings.smoothness else "estimated"
+
+    @property
+    def statements(self) -> str:
+        """What every certified figure assumes, as sentences."""
+        return f"{self.settings.smoothness} {self.settings.noise}" if self.settings.smoothness else ""
+
+    @property
+    def error_model(self) -> ErrorModel:
+        return self.certified or self.estimated
+
+    @cached_property
+    def estimated(self) -> EstimatedErrors:
+        return EstimatedErrors(self.blend, self._extrapolation)
+
+    @cached_property
+    def certified(self) -> CertifiedErrors | None:
+        certificate, noise = self._certificate, self.settings.noise
+        return CertifiedErrors(self.blend.plain, certificate, noise) if certificate and noise else None
+
+    @cached_property
+    def check(self) -> StatementCheck | None:
+        certificate, smoothness, noise = self._certificate, self.settings.smoothness, self.settings.noise
+        return (
+            check_statements(certificate, self.plan, smoothness, noise)
+            if certificate and smoothness and noise
+            else None
+        )
+
+    @cached_property
+    def new_response(self) -> NewResponse:
+        return NewResponse(self.blend, self._extrapolation)
+
+    @cached_property
+    def novelty(self) -> Novelty:
+        return Novelty(self.weights, self.gains)
+
+    @cached_property
+    def gains(self) -> Floats:
+        """The share of y's variance that each feature explains, averaged over the outputs."""
+        variance = self.sample.y_variance
+        return np.mean(self.blend.plain.gains / np.where(variance > 0, variance, 1)[:, None], axis=0)
+
+    @cached_property
+    def curve(self) -> RiskCurve:
+        grower, trees = Grower(self.sample, self.seed), self.forest.tree_count
+        return self.measured_curve or measure_curve(grower, self.estimand.labels(), self.plan, trees)
+
+    @cached_property
+    def metric(self) -> Metric:
+        return self.plan.metric(self.sample.columns)
+
+    @cached_property
+    def _extrapolation(self) -> Extrapolation:
+        return Extrapolation(self.blend)
+
+    @cached_property
+    def _certificate(self) -> Certificate | None:
+        if (modulus := self.plan.modulus) is None:
+            return None
+        bounded = (stated_limits(self.schema, self.settings.domain) == self.plan.domain).all(axis=0)
+        return Certificate(self.weights, self.metric, modulus, unbounded=~bounded & (modulus.constants > 0))
+
+
+def fit_model(
+    schema: Schema,
+    estimand: Estimand,
+    settings: Settings,
+    seed: int,
+    parts: Sequence[type[Part]],
+    plan: Plan | None = None,
+) -> Model:
+    """Blend these kinds of part. Without a `plan` for the plain forest, one is chosen."""
+    sample, grower, curve = estimand.sample, Grower(estimand.sample, seed), None
+    if sample.unit_count < 2:
+        found = "one group" if sample.grouped else "1 sample"
+        raise ValueError(f"An honest forest needs at least two rows, in two groups if grouped; got {found}.")
+    if plan is None:
+        plan, curve = make_plan(schema, Pilot(grower, estimand, settings.n_estimators), settings)
+    forest = grower.grow(estimand.labels(), plan, range(settings.n_estimators), label=_LABEL)
+    # Every split keeps m rows on each side, so only a whole tree can have fewer.
+    fewest = int(np.diff(forest.member_bounds[forest.leaf_bounds]).min())
+    if fewest < (settings.occupancy or 1):
+        raise ValueError(
+            f"min_samples_leaf={settings.occupancy:,} cannot be met: a tree has only {fewest:,} estimation rows "
+            f"of the {sample.size:,} that it draws from. Lower it, or leave it at 'auto'."
+        )
+    plain = PlainForest(estimand, forest, replace(plan, occupancy=min(plan.occupancy, fewest)))
+    return Model(schema, settings, seed, fit_blend(plain, grower, parts), curve)
+
+
+def faults_of(model: Model) -> list[str]:
+    """What `fit` warns of."""
+    sample, plan, faults = model.sample, model.plan, []
+    if not len(model.forest.splits) and model.blend.is_plain and sample.y_variance.any():
+        faults.append(
+            "No tree made a split, so the forest predicts the mean response everywhere. "
+            "There are too few rows for the leaf size, or the features show no effect."
+        )
+    if plan.max_diameter is not None and (wide := too_wide(sample, model.forest, plan)).any():
+        faults.append(
+            f"max_diameter={plan.max_diameter:g} is not met in {(wide > 0).sum():,} of the {len(wide):,} leaves, "
+            f"which reach {figure(wide.max())}: a further cut would leave fewer than "
+            f"{plan.occupancy:,} rows in a leaf. Raise max_diameter, lower min_samples_leaf, or add rows."
+        )
+    if model.check and model.check.refuted:
+        faults.append(f"{model.check} Raise L, max_sd or both.")
+    return faults
+
+
+def add_trees(model: Model, settings: Settings) -> Model:
+    """The model with its plain forest grown on, as if at once. Only `n_estimators` may have changed."""
+    have, trees, old = model.forest.tree_count, settings.n_estimators, model.blend.plain
+    for name, earlier in vars(replace(model.settings, n_estimators=trees)).items():
+        if getattr(settings, name) != earlier:
+            raise ValueError(f"warm_start adds trees like the first, and {name} has changed. Set warm_start=False.")
+    if trees < have:
+        raise ValueError(f"n_estimators={trees:,} is below the {have:,} trees already grown under warm_start.")
+    if trees == have:
+        return model
+    more = Grower(model.sample, model.seed).grow(old.estimand.labels(), old.plan, range(have, trees), label=_LABEL)
+    plain = PlainForest(old.estimand, join_forests([old.forest, more]), old.plan)
+    shares = {plain if part is old else part: share for part, share in model.blend.shares.items()}
+    return replace(model, settings=settings, blend=replace(model.blend, plain=plain, shares=shares))

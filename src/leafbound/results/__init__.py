@@ -1,0 +1,1 @@
+"""What the estimators return: figures and findings, then their text."""

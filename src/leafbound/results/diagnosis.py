@@ -1,0 +1,199 @@
+"""What limits a fit, and what to do about it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leafbound.learners.tuning.curve import RiskCurve
+from leafbound.learners.tuning.pilot import CertifiedCurve, Pilot
+from leafbound.model import Model
+from leafbound.results.findings import Finding, found, sentences
+from leafbound.results.localization import limited_by
+from leafbound.results.tabular import Prose, text_table
+from leafbound.runtime.arrays import Floats
+from leafbound.theory.statements import Modulus
+from leafbound.trees.grower import Grower
+from leafbound.trees.sample import TYPICAL_ROWS
+from leafbound.uncertainty.certified import CertifiedErrors
+from leafbound.uncertainty.refutation import StatementCheck
+
+# Below this share of the error, nothing that a better fit removes would be noticed.
+_NEGLIGIBLE = 0.05
+# A projected gain in certified risk that is smaller than this may be the pilot's own noise.
+_WORTH_A_REFIT = 0.15
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis(Prose):
+    """The error on a new row is noise + approximation + sampling, in squared units of y.
+
+    With several outputs, each figure is their sum.
+
+    Attributes
+    ----------
+    oob_mse, oob_score
+        The measured out-of-bag squared error, and R².
+    noise
+        What is left of `oob_mse` after estimates of the two terms below. It is never certified.
+    approximation, sampling
+        The mean over training rows of the squared bias, and of the variance. If certified they are upper
+        limits, so the three terms can add up to more than `oob_mse`.
+    limited_by
+        The larger of those two.
+    min_samples_leaf, best_leaf_size
+        The leaf size in use, and the one that `curve` favours.
+    curve
+        The plain forest's out-of-bag error against leaf size: `.leaf_size`, `.mse` and `.std_error`.
+    findings, steps
+        What was found, and what to do next. Each has a `kind` and its `figures`.
+    verdict, advice
+        The same, as sentences.
+    basis
+        Whether `approximation` and `sampling` are "certified" or "estimated".
+    certified_curve
+        The certified risk that a refit would have at other scales: `.multiple` of the cells' volume, and `.risk`.
+    bias_shares
+        Each feature's share of the worst bias.
+    statement_check
+        The statements, and what the data say of them. Like the two above, None unless certified.
+    """
+
+    oob_mse: float
+    oob_score: float
+    noise: float
+    approximation: float
+    sampling: float
+    limited_by: str
+    min_samples_leaf: int
+    best_leaf_size: int
+    curve: RiskCurve
+    findings: tuple[Finding, ...]
+    steps: tuple[Finding, ...]
+    verdict: tuple[str, ...]
+    advice: tuple[str, ...]
+    basis: str
+    certified_curve: CertifiedCurve | None = None
+    bias_shares: dict[str, float] | None = None
+    statement_check: StatementCheck | None = None
+
+    def text(self) -> str:
+        steps = "".join(f"\n- {step}" for step in self.advice)
+        return f"{' '.join(self.verdict)}\n\nWhat to do next:{steps}\n\n{self._curve_as_text()}"
+
+    def _curve_as_text(self) -> str:
+        if curve := self.certified_curve:
+            roots = np.sqrt([curve.approximation, curve.sampling, curve.risk])
+            table = text_table({"cell volume ×": curve.multiple, "bias": roots[0], "sd": roots[1], "rmse": roots[2]})
+            return f"What a refit would certify at other scales (projected from pilot trees):\n{table}"
+        sizes = self.curve.leaf_size
+        shown = np.unique(np.linspace(0, len(sizes) - 1, 9).round().astype(int))
+        shown = np.union1d(shown, np.flatnonzero(sizes == self.best_leaf_size))
+        table = text_table({"leaf size": sizes[shown], "rmse": np.sqrt(self.curve.mse[shown])})
+        return f"The plain forest's out-of-bag error by leaf size (estimated):\n{table}"
+
+
+def diagnose(model: Model) -> Diagnosis:
+    sample, errors = model.sample, model.estimated.errors(model.sample.leading(TYPICAL_ROWS))
+    approximation, sampling = float(sample.mean(errors.approximation).sum()), float(sample.mean(errors.sampling).sum())
+    mse, variance = float(model.blend.oob_mse.sum()), float(sample.y_variance.sum())
+    noise, score = max(mse - approximation - sampling, 0.0), 1 - mse / variance if variance > 0 else 1.0
+    if approximation + sampling > mse:  # The excess cannot pass the whole.
+        approximation, sampling = (term * mse / (approximation + sampling) for term in (approximation, sampling))
+    kind = (
+        "class_accuracy" if model.estimand.is_probability else "joint_accuracy" if sample.y.shape[1] > 1 else "accuracy"
+    )
+    findings = [
+        found(kind, units=sample.unit_name, mse=mse, score=score),
+        *_limits(model, noise, approximation, sampling),
+    ]
+    told = Diagnosis(
+        oob_mse=mse,
+        oob_score=score,
+        noise=noise,
+        approximation=approximation,
+        sampling=sampling,
+        limited_by=str(limited_by(approximation, sampling)),
+        min_samples_leaf=model.plan.occupancy,
+        best_leaf_size=model.curve.best_leaf_size,
+        curve=model.curve,
+        findings=tuple(findings) if variance else (found("constant"),),
+        steps=tuple(_steps(model, noise, approximation, sampling)),
+        verdict=(),
+        advice=(),
+        basis=model.basis,
+    )
+    if model.certified and model.check:
+        told = _certified(model, model.certified, model.check, told)
+    return replace(told, verdict=sentences(told.findings), advice=sentences(told.steps))
+
+
+def _limits(model: Model, noise: float, approximation: float, sampling: float) -> Iterator[Finding]:
+    mse, larger = noise + approximation + sampling, str(limited_by(approximation, sampling))
+    if not len(model.forest.splits):
+        yield found("no_split")
+    if noise:
+        yield found("error_shares", noise=noise / mse, approximation=approximation / mse, sampling=sampling / mse)
+        if approximation + sampling > _NEGLIGIBLE * mse:
+            yield found("larger_term", term=larger)
+    elif mse:
+        yield found("noise_hidden", term=larger)
+
+
+def _steps(model: Model, noise: float, approximation: float, sampling: float) -> Iterator[Finding]:
+    curve, used, units, excess = model.curve, model.plan.occupancy, model.sample.unit_name, approximation + sampling
+    nearest = np.abs(np.log(curve.leaf_size / used)).argmin()
+    loss = curve.mse[nearest] - curve.mse.min()
+    if model.measured_curve is None and model.plan.partition == "cart" and loss > 2 * curve.std_error[nearest]:
+        yield found("change_leaf_size", best=curve.best_leaf_size, used=used, percent=100 * loss / curve.mse[nearest])
+    if excess <= _NEGLIGIBLE * (excess + noise):
+        yield found("all_noise", units=units)
+        return
+    if approximation > sampling and model.sample.y.shape[1] == 1 and not model.blend.had_rivals:
+        yield found("try_a_blend")
+    yield found("narrow_leaves" if approximation > sampling else "fill_leaves", units=units)
+    if noise > excess:
+        yield found("mostly_noise", units=units)
+
+
+def _certified(model: Model, certified: CertifiedErrors, check: StatementCheck, estimated: Diagnosis) -> Diagnosis:
+    """The estimated diagnosis, with certified terms and the advice that goes with them."""
+    sample, outputs, modulus = model.sample, model.sample.y.shape[1], check.smoothness.resolve(model.schema.names)
+    variance, queries = check.noise.max_sd**2, sample.leading(TYPICAL_ROWS)
+    parts, squares = model.weights.collect(queries, certified.certificate.worst_case, certified.budget)
+    approximation, sampling = float(sample.mean(parts.sum(axis=1) ** 2)), variance * float(sample.mean(squares))
+    shares, larger = sample.mean(parts) / (sample.mean(parts).sum() or 1), str(limited_by(approximation, sampling))
+    pilot = Pilot(Grower(sample, model.seed), model.estimand, model.forest.tree_count)
+    curve = pilot.certified_curve(model.plan, modulus, variance)
+
+    findings, steps = [found("stated", smoothness=check.smoothness, noise=check.noise)], [found("raise_statements")]
+    if not check.refuted:
+        rows = queries.size if queries.size < sample.size else None
+        terms = {"risk": approximation + sampling, "approximation": approximation, "sampling": sampling, "term": larger}
+        findings = [found("certified_risk", rows=rows, outputs=outputs, **terms), findings[0]._replace(kind="assumed")]
+        steps = list(_certified_steps(model, modulus, curve, shares))
+    return replace(
+        estimated,
+        approximation=outputs * approximation,
+        sampling=outputs * sampling,
+        limited_by=larger,
+        findings=(estimated.findings[0], *findings, found("statement_check", check=check)),
+        steps=tuple(steps),
+        certified_curve=replace(curve, approximation=outputs * curve.approximation, sampling=outputs * curve.sampling),
+        bias_shares=dict(zip(model.schema.names, shares.tolist(), strict=True)),
+        statement_check=check,
+    )
+
+
+def _certified_steps(model: Model, modulus: Modulus, curve: CertifiedCurve, shares: Floats) -> Iterator[Finding]:
+    best, now = curve.risk.argmin(), curve.risk[curve.multiple == 1][0]
+    if curve.risk[best] < (1 - _WORTH_A_REFIT) * now:
+        yield found("change_scale", multiple=curve.multiple[best], gain=1 - curve.risk[best] / now)
+    if model.plan.partition == "cart":
+        yield found("avoid_cart")
+    if len(shares) > 1 and shares.any():
+        yield found(
+            "restate", feature=model.schema.names[shares.argmax()], share=shares.max(), euclidean=modulus.euclidean
+        )
+    rate = 2 / (2 + (1 / modulus.exponents[modulus.constants > 0]).sum())
+    yield found("certify_more", units=model.sample.unit_name, gain=1 - 2**-rate)

@@ -1,0 +1,102 @@
+"""What a result found, as data, and the one place where that becomes sentences."""
+
+from collections.abc import Callable, Iterable
+from decimal import ROUND_CEILING, Context
+from string import Formatter
+from typing import Any, NamedTuple
+
+from leafbound.spelling import figure
+
+_APPROXIMATION, _SAMPLING = "(leaves too wide to follow the response)", "(too few rows behind each prediction)"
+_ACCURACY = (
+    "On {{units}} that it has not seen, the model {}, and explains {{score:explained}} of the variance of the response."
+)
+_SENTENCES = {
+    # How good the fit is.
+    "constant": "The response is constant, so every prediction is that constant.",
+    "accuracy": _ACCURACY.format("typically misses by {mse:root} (out-of-bag root mean square error)"),
+    "class_accuracy": _ACCURACY.format("has a Brier score of {mse:figure} (out of bag, summed over the classes)"),
+    "joint_accuracy": _ACCURACY.format(
+        "has a mean squared error of {mse:figure} (out of bag, summed over the outputs)"
+    ),
+    # What limits it.
+    "no_split": "No tree made a split, so the plain forest predicts the mean response everywhere.",
+    "error_shares": "An estimated {noise:.0%} of the squared error is noise that these features cannot explain, "
+    f"{{approximation:.0%}} is approximation {_APPROXIMATION}, and {{sampling:.0%}} is sampling {_SAMPLING}.",
+    "larger_term": "Of the part that can be removed, {term} is the larger.",
+    "noise_hidden": f"Approximation {_APPROXIMATION} and sampling {_SAMPLING} are estimated to be so large that any "
+    "noise cannot be told from them; {term} is the larger.",
+    "certified_risk": "Over {rows:training_rows}, the root mean square error about E[Y | x]{outputs:each} is certified "
+    "to be at most {risk:root_up}, from a bias of at most {approximation:root_up} and a standard deviation of at most "
+    "{sampling:root_up}; {term} is the larger term.",
+    "assumed": "That assumes: {smoothness} {noise}",
+    "stated": "The model was given these statements: {smoothness} {noise}",
+    "statement_check": "{check}",
+    # What to do next.
+    "change_leaf_size": "Set min_samples_leaf to {best:,} instead of {used:,}, or leave it at 'auto': that would lower "
+    "the squared error by about {percent:.2g}%.",
+    "all_noise": "Measure new features. The error is nearly all noise, so more {units} or tuning gain little.",
+    "mostly_noise": "Measure new features. Most of the error is noise, which more {units} cannot remove.",
+    "try_a_blend": "Try the boosted or the local linear forest. Both remove bias that a leaf's mean cannot.",
+    "narrow_leaves": "Drop features that do not matter, or collect more {units}. Both let the leaves narrow.",
+    "fill_leaves": "Collect more {units}, above all where the predictions are least sure.",
+    "raise_statements": "Raise L, max_sd or both until the data no longer refute them, and fit again.",
+    "change_scale": "Use cells of {multiple:g} times the volume, or leave partition and min_samples_leaf at 'auto': "
+    "the certified risk would fall by about {gain:.0%}.",
+    "avoid_cart": "Leave partition at 'auto'. CART spends half the rows on splits, which a certificate cannot use.",
+    "restate": "{feature!r} accounts for {share:.0%} of the worst bias. State {euclidean:constant} if you can defend "
+    "that; sensitivity() shows what L is worth.",
+    "certify_more": "Collect more {units}. At the best rate, twice as many lower the certified risk by {gain:.0%}.",
+    # Calibration.
+    "no_slope": "The predictions are all the same, so there is no slope to test.",
+    "slope": "Out of bag, the response rises by an estimated {slope:.3f} when the prediction rises by 1 "
+    "({level:.0%} interval {lower:.3f} to {upper:.3f}).",
+    "no_signal": "There is no evidence that higher predictions go with higher responses.",
+    "calibrated": "That agrees with one for one.",
+    "shrunken": "That is more than one for one: high predictions tend to be too low, and low ones too high.",
+    "stretched": "That is less than one for one: high predictions tend to be too high, and low ones too low.",
+    "too_high": "On average the predictions are too high by {bias:figure}.",
+    "too_low": "On average the predictions are too low by {bias:figure}.",
+    # New data.
+    "worse_error": "The error is clearly worse on the new data: {new:root} against {old:root} out of bag.",
+    "worse_brier": "The Brier score is clearly worse on the new data: {new:figure} against {old:figure} out of bag.",
+    "too_narrow": "The intervals are too narrow for the new data: they hold {coverage:.1%} of the responses.",
+    "shifted": "The new data differ from the training data, or the training rows come in groups that were not "
+    "declared.",
+    "not_worse": "The new data are not clearly worse than the out-of-bag rows.",
+    "outside": "Of the {rows:,} new rows, {share:.1%} are unlike the training data.",
+    "unknown_class": "Rows of a class that training did not have count as errors: there are {rows:,}.",
+}
+_FORMATS: dict[str, Callable[[Any], str]] = {
+    "figure": figure,
+    "root": lambda square: figure(square**0.5),
+    # A limit stays a limit only if it is rounded up.
+    "root_up": lambda square: figure(float(Context(prec=4, rounding=ROUND_CEILING).create_decimal(square**0.5))),
+    "explained": lambda score: f"{score:.0%}" if 0.005 < score < 0.995 else "none" if score < 0.5 else "over 99%",
+    "training_rows": lambda rows: "the training rows" if rows is None else f"{rows:,} random training rows",
+    "each": lambda outputs: " for each output" if outputs > 1 else "",
+    "constant": lambda euclidean: "a constant for each feature" if euclidean else "a smaller constant for it",
+}
+
+
+class _Wording(Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        return _FORMATS[format_spec](value) if format_spec in _FORMATS else format(value, format_spec)
+
+
+class Finding(NamedTuple):
+    """`str` gives its sentence."""
+
+    kind: str
+    figures: dict[str, Any]
+
+    def __str__(self) -> str:
+        return _Wording().format(_SENTENCES[self.kind], **self.figures)
+
+
+def found(kind: str, **figures: Any) -> Finding:
+    return Finding(kind, figures)
+
+
+def sentences(findings: Iterable[Finding]) -> tuple[str, ...]:
+    return tuple(map(str, findings))

@@ -1,0 +1,105 @@
+"""Everything that is usually asked of a query, from one pass over its weights."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leafbound.model import Model
+from leafbound.results.localization import limited_by
+from leafbound.results.tabular import Tabular, by_output
+from leafbound.runtime.arrays import Bools, Floats
+from leafbound.trees.sample import Queries
+from leafbound.uncertainty.errors import Errors
+from leafbound.weights.weights import WeightBlock
+
+
+class Request(NamedTuple):
+    level: float
+    side: str
+    quantiles: Floats
+    thresholds: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictions(Tabular):
+    """One entry for each query. With several outputs, every array but `outside` has a second axis.
+
+    Attributes
+    ----------
+    prediction
+        As `predict`.
+    mean_lower, mean_upper
+        The interval for E[Y | x].
+    response_lower, response_upper
+        The interval for a new Y.
+    quantiles, exceedances
+        For each level its quantiles, and for each threshold the probabilities of exceeding it. As columns
+        they are named like `quantile_0.9` and `exceed_50`.
+    limited_by, outside
+        As in `localize`.
+    basis
+        Whether the interval for the mean is "certified" or "estimated". Figures about a new Y are estimated.
+    """
+
+    prediction: Floats
+    mean_lower: Floats
+    mean_upper: Floats
+    response_lower: Floats
+    response_upper: Floats
+    quantiles: dict[float, Floats]
+    exceedances: dict[float, Floats]
+    limited_by: NDArray[np.str_]
+    outside: Bools
+    basis: str
+
+    def columns(self) -> dict[str, np.ndarray]:
+        named = {
+            name: getattr(self, name)
+            for name in ("prediction", "mean_lower", "mean_upper", "response_lower", "response_upper")
+        }
+        for stem, answers in (("quantile", self.quantiles), ("exceed", self.exceedances)):
+            named |= {f"{stem}_{at}".removesuffix(".0"): values for at, values in answers.items()}
+        named |= {"limited_by": self.limited_by, "outside": self.outside}
+        return {title: column for name, values in named.items() for title, column in by_output(name, values).items()}
+
+    def _note(self) -> str:
+        return f"The mean's limits are {self.basis}. Figures about a new Y are estimated."
+
+
+def tabulate(
+    model: Model, queries: Queries, request: Request, figures: Callable[[WeightBlock], Sequence[Floats]]
+) -> tuple[Floats, Bools, list[Floats]]:
+    """A new Y's limits, quantiles and exceedances; `outside`; and `figures`, of which the predictions are first."""
+    codes, response, (level, side, levels, exceed) = model.novelty.codes, model.new_response, request
+    shapes = response.tuned if len(levels) + len(exceed) else response.conformal
+
+    def describe(block: WeightBlock) -> tuple[np.ndarray, ...]:
+        own = figures(block)
+        terms, thresholds = response.terms(block.queries, own[0], block.leaves), np.tile(exceed, (*own[0].shape, 1))
+        answers = [response.limits(terms, level, side), response.evaluate(shapes, terms, levels, thresholds)]
+        return np.concatenate(answers, axis=-1), codes(block) != 0, *own
+
+    new_y, outside, *found = model.weights.collect(queries, describe, model.error_model.budget)
+    return new_y, outside, found
+
+
+def predictions(
+    request: Request, errors: Errors, limits: Floats, new_y: Floats, outside: Bools, basis: str
+) -> Predictions:
+    """The arrays have an axis for the outputs only if the result is to."""
+    response_lower, response_upper, *extras = np.moveaxis(new_y, -1, 0)
+    return Predictions(
+        prediction=errors.prediction,
+        mean_lower=limits[..., 0],
+        mean_upper=limits[..., 1],
+        response_lower=response_lower,
+        response_upper=response_upper,
+        quantiles=dict(zip(request.quantiles.tolist(), extras, strict=False)),
+        exceedances=dict(zip(request.thresholds.tolist(), extras[len(request.quantiles) :], strict=True)),
+        limited_by=limited_by(errors.approximation, errors.sampling),
+        outside=outside,
+        basis=basis,
+    )

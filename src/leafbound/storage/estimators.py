@@ -1,0 +1,95 @@
+"""An estimator in a model file: its kind, its parameters, its classes and its model."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, TypeVar
+from zipfile import ZipFile
+
+import numpy as np
+
+from leafbound.archive.container import HEADER, Reader, Writer, blaming, require
+from leafbound.estimators.base import BaseForest
+from leafbound.estimators.classifiers import BaseClassifier, HonestForestClassifier
+from leafbound.estimators.estimator import Estimator
+from leafbound.estimators.regressors import BoostedForestRegressor, HonestForestRegressor, LocalLinearForestRegressor
+from leafbound.files.atomic import StrPath, atomic_path
+from leafbound.learners.part import Record
+from leafbound.learners.tuning.settings import check_n_jobs
+from leafbound.model import Model
+from leafbound.storage.fitted import read_model, write_model
+from leafbound.storage.values import decode_value, decode_values, encode_value, encode_values
+from leafbound.storage.versions import STAMP, check_version, upgraded
+
+Restored = TypeVar("Restored", bound=Estimator[Any])
+
+ESTIMATORS: dict[str, type[BaseForest]] = {
+    "regressor": HonestForestRegressor,
+    "classifier": HonestForestClassifier,
+    "local_linear": LocalLinearForestRegressor,
+    "boosted": BoostedForestRegressor,
+}
+
+
+def write_file(estimator: BaseForest, path: StrPath) -> None:
+    kind = next((name for name, known in ESTIMATORS.items() if type(estimator) is known), None)
+    if kind is None:
+        raise TypeError(f"save(model, path) takes one of leafbound's own estimators, got a {type(estimator).__name__}.")
+    model, classes = estimator._model, encode_value(getattr(estimator, "classes_", None))
+    header = STAMP | describe(estimator, model.seed) | {"estimator": kind, "classes": classes}
+    with atomic_path(path) as temporary, temporary.open("wb") as stream, ZipFile(stream, "w") as archive:
+        file = Writer(archive)
+        file.finish(header | write_model(file, model))
+
+
+def read_file(path: StrPath) -> BaseForest:
+    with Path(path).open("rb") as stream:
+        with blaming(f"{path} is not a leafbound model file, or is cut short"):
+            archive = ZipFile(stream)
+            require(HEADER in archive.namelist(), f"it holds no {HEADER}")
+        with blaming(f"{path} is damaged"):
+            file = Reader(archive, os.fstat(stream.fileno()).st_size)
+        check_version(file.header, path)
+        with blaming(f"{path} is damaged"):
+            header = upgraded(file.header)
+            estimator = restore(ESTIMATORS[header["estimator"]], header)
+            with estimator._threads():
+                model = read_model(file, header, estimator._estimand, estimator._parts)
+            if isinstance(estimator, BaseClassifier):
+                estimator._adopt(model, classes_=_read_classes(header["classes"], model))
+            else:
+                estimator._adopt(model, n_outputs_=model.sample.y.shape[1])
+            return estimator
+
+
+def describe(estimator: Estimator[Any], seed: int | None) -> Record:
+    """Its parameters and metadata. A generator, which cannot be saved, becomes `seed`."""
+    check_n_jobs(estimator.n_jobs)
+    parameters, metadata = estimator.get_params(deep=False), getattr(estimator, "metadata_", None)
+    if isinstance(parameters["random_state"], np.random.Generator | np.random.RandomState):
+        parameters["random_state"] = seed
+    if not isinstance(metadata, dict | None):
+        raise TypeError(f"metadata_ must be a dict, got a {type(metadata).__name__}.")
+    try:
+        json.dumps(metadata, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"metadata_ must hold only text, finite numbers, lists and dicts: {error}.") from None
+    return {"parameters": encode_values(parameters), "metadata": metadata}
+
+
+def restore(kind: type[Restored], record: Record) -> Restored:
+    """The inverse of `describe`."""
+    estimator = kind(**decode_values(record["parameters"]))
+    check_n_jobs(estimator.n_jobs)
+    if record["metadata"] is not None:
+        require(isinstance(record["metadata"], dict), "the metadata is not an object")
+        estimator.metadata_ = record["metadata"]
+    return estimator
+
+
+def _read_classes(saved: Any, model: Model) -> np.ndarray:
+    classes, y = decode_value(saved), model.sample.y
+    require(isinstance(classes, np.ndarray) and classes.shape == y.shape[1:], "the classes do not match the outputs")
+    require(len(set(classes.tolist())) == len(classes), "a class is repeated")
+    require(((y == 0) | (y == 1)).all() and (y.sum(axis=1) == 1).all(), "a row is not of exactly one class")
+    return classes

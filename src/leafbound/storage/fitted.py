@@ -1,0 +1,171 @@
+"""A fitted model in a model file. Each reader checks all that the kernels will take on trust."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from leafbound.archive.container import Reader, Writer, require
+from leafbound.archive.forests import ForestFormat
+from leafbound.estimands.estimand import Estimand
+from leafbound.learners.blend import Blend
+from leafbound.learners.forest import PlainForest
+from leafbound.learners.part import Part, Record
+from leafbound.learners.tuning.curve import RiskCurve
+from leafbound.learners.tuning.domain import stated_limits
+from leafbound.learners.tuning.settings import read_settings
+from leafbound.model import Model
+from leafbound.runtime.arrays import Floats, Ints
+from leafbound.runtime.limits import check_limit
+from leafbound.storage.schemas import read_schema, write_schema
+from leafbound.storage.values import decode_values, encode_values
+from leafbound.theory.arguments import flag, positive, whole
+from leafbound.theory.statements import Modulus
+from leafbound.trees.geometry import PARTITIONS
+from leafbound.trees.grower import Plan
+from leafbound.trees.honesty import Honesty
+from leafbound.trees.sample import Sample
+
+_PLAN_VALUES: dict[str, Callable[[str, Any], Any]] = {
+    "occupancy": whole,
+    "share": positive,
+    "feature_share": positive,
+    "standardise": flag,
+    "partition": lambda _, name: name,
+    "shift": flag,
+    "max_diameter": lambda name, value: None if value is None else positive(name, value),
+}
+# Fitting keeps y and the weights within this factor of 1, so that their squares fit in a float.
+_SCALE = 1e100
+
+
+def write_model(file: Writer, model: Model) -> Record:
+    """Write the arrays, and return the header's part."""
+    forests = ForestFormat(model.sample)
+    forests.write(file, "forest", model.forest)
+    return {
+        "schema": write_schema(model.schema),
+        "seed": model.seed,
+        "sample": _write_sample(file, model.sample),
+        "plan": _write_plan(file, model.plan),
+        "curve": model.measured_curve and _write_curve(file, model.measured_curve),
+        "settings": encode_values(vars(model.settings)),
+        "parts": [
+            {"tag": part.tag, "share": share, **part.write(file, forests)} for part, share in model.blend.shares.items()
+        ],
+    }
+
+
+def read_model(file: Reader, header: Record, estimand: type[Estimand], kinds: Sequence[type[Part]]) -> Model:
+    """A model of this estimand, with parts of these kinds."""
+    schema = read_schema(header["schema"])
+    settings = read_settings(decode_values(header["settings"]), len(schema.features), estimand)
+    sample = _read_sample(file, header["sample"], schema.level_counts)
+    plan = _read_plan(
+        file, header["plan"], sample, settings.smoothness.resolve(schema.names) if settings.smoothness else None
+    )
+    if settings.smoothness:
+        require(len(kinds) == 1 and plan.domain is not None, "this model cannot be certified")
+        stated_limits(schema, settings.domain)
+    require(type(header["seed"]) is int and header["seed"] >= 0, "the seed is not a whole number")
+    forests, by_tag = ForestFormat(sample), {kind.tag: kind for kind in kinds}
+    plain = PlainForest(estimand(sample), forests.read(file, "forest", plan.honesty), plan)
+    shares = {
+        by_tag[part["tag"]].read(file, forests, part, plain): positive("a share", part["share"])
+        for part in header["parts"]
+    }
+    require(np.isclose(sum(shares.values()), 1), "the shares do not sum to one")
+    curve = None if header["curve"] is None else _read_curve(file, header["curve"], sample)
+    settings = replace(settings, n_estimators=plain.forest.tree_count)
+    return Model(schema, settings, header["seed"], Blend(plain, shares, had_rivals=len(kinds) > 1), curve)
+
+
+def _write_sample(file: Writer, sample: Sample) -> Record:
+    file.floats("sample/X", sample.X)
+    file.floats("sample/y", sample.y)
+    file.floats("sample/weightless", sample.weightless)
+    if sample.weight is not None:
+        file.floats("sample/weight", sample.weight)
+    file.integers("sample/unit_sizes", np.diff(sample.unit_bounds))
+    file.integers("sample/origin", sample.origin)
+    return {
+        "rows": sample.size,
+        "weightless_rows": len(sample.weightless),
+        "outputs": sample.y.shape[1],
+        "weighted": sample.weight is not None,
+    }
+
+
+def _read_sample(file: Reader, record: Record, level_counts: Ints) -> Sample:
+    rows, outputs = whole("rows", record["rows"]), whole("outputs", record["outputs"])
+    weightless_rows = whole("weightless_rows", record["weightless_rows"], smallest=0)
+    check_limit("rows", rows + weightless_rows)
+    check_limit("outputs", outputs)
+    X = file.matrix("sample/X", rows, len(level_counts))
+    weightless = file.matrix("sample/weightless", weightless_rows, len(level_counts))
+    _check_cells(X, level_counts, unseen=False)
+    _check_cells(weightless, level_counts, unseen=True)
+    y = file.matrix("sample/y", rows, outputs)
+    require(np.abs(y).max() <= _SCALE, "a response is out of range")
+    weight = file.vector("sample/weight", rows) if flag("weighted", record["weighted"]) else None
+    require(weight is None or (weight.min() >= 1 / _SCALE and weight.max() == 1), "a weight is out of range")
+    sizes = file.integers("sample/unit_sizes", below=rows)
+    require(len(sizes) >= 2 and sizes.all() and sizes.sum() == rows, "the units do not divide the rows")
+    origin = file.integers("sample/origin", rows, below=rows + weightless_rows)
+    require(np.bincount(origin).max() == 1, "two rows have one place in the table")
+    return Sample(X, y, weight, np.concatenate([[0], np.cumsum(sizes)]), origin, weightless, level_counts)
+
+
+def _check_cells(X: Floats, level_counts: Ints, unseen: bool) -> None:
+    require(not np.isinf(X).any(), "a feature is infinite")
+    codes, limits = X[:, level_counts > 0], level_counts[level_counts > 0] + unseen
+    require(((codes >= 0) & (codes < limits) & (codes == np.floor(codes))).all(), "a category code has no level")
+
+
+def _write_plan(file: Writer, plan: Plan) -> Record:
+    record = {name: np.asarray(getattr(plan, name)).item() for name in _PLAN_VALUES}
+    for name in ("cell_sides", "domain"):
+        record[f"has_{name}"] = (values := getattr(plan, name)) is not None
+        if values is not None:
+            file.floats(f"plan/{name}", values)
+    return record | {"honesty": plan.honesty.name.lower()}
+
+
+def _read_plan(file: Reader, record: Record, sample: Sample, modulus: Modulus | None) -> Plan:
+    features = len(sample.level_counts)
+    plan = Plan(
+        **{name: check(name, record[name]) for name, check in _PLAN_VALUES.items()},
+        honesty=Honesty[record["honesty"].upper()],
+        cell_sides=file.vector("plan/cell_sides", features) if record["has_cell_sides"] else None,
+        domain=file.matrix("plan/domain", 2, features) if record["has_domain"] else None,
+        modulus=modulus,
+    )
+    require(plan.occupancy <= sample.size and max(plan.share, plan.feature_share) <= 1, "the plan is out of range")
+    require(plan.partition in PARTITIONS, "the partition is unknown")
+    cart_honesty = Honesty.SWAPPED if modulus is None else Honesty.SINGLE
+    honesty = cart_honesty if plan.partition == "cart" else Honesty.UNSPLIT
+    require(plan.honesty is honesty, "the honesty does not suit the partition")
+    sides, domain = plan.cell_sides, plan.domain
+    require(plan.partition in ("cart", "median") if sides is None else sides.min() >= 0, "the cells have no size")
+    if domain is not None:
+        outside = (domain[0] > sample.X) | (domain[1] < sample.X)
+        is_box = np.isfinite(domain).all() and (domain[0] <= domain[1]).all()
+        require(is_box and not outside.any(), "the domain does not hold the training rows")
+    return plan
+
+
+def _write_curve(file: Writer, curve: RiskCurve) -> Record:
+    file.integers("curve/leaf_size", curve.leaf_size)
+    file.floats("curve/mse", curve.mse)
+    file.floats("curve/std_error", curve.std_error)
+    return {"points": len(curve.leaf_size)}
+
+
+def _read_curve(file: Reader, record: Record, sample: Sample) -> RiskCurve:
+    points = whole("points", record["points"])
+    sizes = file.integers("curve/leaf_size", points, below=2 * sample.size)
+    require((np.diff(sizes, prepend=0) > 0).all(), "the curve's leaf sizes do not rise")
+    errors = np.array([file.vector("curve/mse", points), file.vector("curve/std_error", points)])
+    require(np.isfinite(errors).all() and errors.min() >= 0, "the curve's errors are out of range")
+    return RiskCurve(leaf_size=sizes, mse=errors[0], std_error=errors[1])

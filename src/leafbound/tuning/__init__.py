@@ -1,1 +1,0 @@
-"""Choosing the scale, and the stages of a boosted fit."""

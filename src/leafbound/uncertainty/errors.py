@@ -1,0 +1,88 @@
+"""An error model says how wrong a prediction may be: it takes local sums, and applies a formula to them.
+
+The formula holds no rows, so it serves the pooled sums of many shards as it does those of one forest.
+"""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from leafbound.runtime.arrays import Floats
+from leafbound.trees.sample import Queries
+from leafbound.uncertainty.functionals import Functionals
+from leafbound.weights.sums import LocalSums
+from leafbound.weights.weights import WeightBlock, Weights
+
+
+class Errors(NamedTuple):
+    """Each is (queries, outputs)."""
+
+    prediction: Floats
+    approximation: Floats  # squared bias
+    sampling: Floats  # variance
+    effective_size: Floats
+    shift: Floats  # an estimated interval is centred on prediction + shift ...
+    margin: Floats  # ... which has this standard error, bias included
+
+    def first_output(self) -> "Errors":
+        return Errors(*(figure[:, 0] for figure in self))
+
+
+class Formula(ABC):
+    @abstractmethod
+    def errors(self, parts: list[LocalSums]) -> Errors:
+        """From the sums of each part. The first also holds `bias` and `squares`, which are the whole model's."""
+
+    @abstractmethod
+    def half_width(self, errors: Errors, alpha: float, sides: int) -> Floats:
+        """The reach, from its centre, of an interval that misses with probability alpha."""
+
+    def limits(self, errors: Errors, level: float, side: str) -> Floats:
+        """An interval for E[Y | x], stretched to hold the prediction: (queries, outputs, 2)."""
+        reach = self.half_width(errors, 1 - level, 2 if side == "both" else 1)
+        lower, upper = np.minimum(errors.shift - reach, 0), np.maximum(errors.shift + reach, 0)
+        return open_side(np.stack([errors.prediction + lower, errors.prediction + upper], axis=-1), side)
+
+    def answer(self, errors: Errors, level: float) -> Floats:
+        """The estimate, standard error, lower limit and upper limit, along a new first axis."""
+        return np.stack([errors.prediction, errors.margin, *np.moveaxis(self.limits(errors, level, "both"), -1, 0)])
+
+
+class ErrorModel(ABC):
+    """Whatever queries share is worked out when it is made, so that threads only read it."""
+
+    budget: ClassVar[int]  # the rows, summed over a query's leaves, past which its weights are thinned
+    weights: Weights
+    formula: Formula
+
+    @abstractmethod
+    def sums(self, block: WeightBlock) -> list[LocalSums]: ...
+
+    @abstractmethod
+    def answer(self, functionals: Functionals, level: float) -> Floats:
+        """`Formula.answer` for each functional alone: (4, functionals, outputs)."""
+
+    @abstractmethod
+    def band(self, features: list[int], points: Floats, at: Floats | None, level: float) -> Floats:
+        """The same for the mean of f with `features` set to each of `points`, with limits that hold for all at once.
+
+        The mean is over the rows `at`, or else over the training table.
+        """
+
+    def errors_at(self, block: WeightBlock) -> Errors:
+        return self.formula.errors(self.sums(block))
+
+    def errors(self, queries: Queries) -> Errors:
+        return Errors(*self.weights.collect(queries, self.errors_at, self.budget))
+
+    def interval(self, queries: Queries, level: float, side: str) -> Floats:
+        """`Formula.limits`, with no more than the result held in memory."""
+        return self.weights.collect(queries, lambda b: self.formula.limits(self.errors_at(b), level, side), self.budget)
+
+
+def open_side(limits: Floats, side: str) -> Floats:
+    """A "lower" limit alone leaves the upper one infinite, and the reverse."""
+    if side != "both":
+        limits[..., int(side == "lower")] = np.inf if side == "lower" else -np.inf
+    return limits

@@ -1,0 +1,73 @@
+"""Where the out-of-bag residuals r lie around a query, and how widely.
+
+    shift(x) = β·Σ wᵢrᵢ                         the shortfall that the neighbours share
+    scale(x) ∝ (Σ wᵢ|eᵢ|)^γ₁ · (Σ uᵢ|eᵢ|)^γ₂    with e = r − shift
+
+The weights w are the forest's. They follow the mean of y, and may ignore a feature that moves only the
+noise, so u are those of a small forest grown on |e|. β and γ are chosen out of bag.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from leafbound.constants import MOST_RESIDUAL_SLOPE, QUIETEST
+from leafbound.runtime.arrays import Floats, Ints
+from leafbound.trees.grower import Grower, Plan
+from leafbound.trees.randomness import FIXED_SEED
+from leafbound.trees.sample import Queries, Sample
+from leafbound.weights.averages import Average
+from leafbound.weights.weights import Weights
+
+_POWERS = np.array(list(product(np.arange(7) / 4, repeat=2)))
+_NOISE_TREES = 32
+_ROWS_PER_NOISE_TREE = 20_000
+_ROWS_FOR_POWERS = 16_384
+
+
+class LocalScale:
+    """`scores` are the training rows' e / scale, with the scale in the units of y and their mean size 1."""
+
+    def __init__(self, weights: Weights, residuals: Floats) -> None:
+        sample, rows = weights.sample, weights.sample.leading()
+        local = Average(weights, residuals[:, None])(rows)[:, 0]
+        power = sample.mean(local**2)
+        self.slope = np.clip(sample.mean(local * residuals) / power, 0, MOST_RESIDUAL_SLOPE) if power > 0 else 0.0
+        errors = residuals - self.slope * local
+        typical = sample.mean(np.abs(errors))
+        sizes = np.abs(errors) / (typical or 1)
+
+        self.near = Average(weights, np.column_stack([residuals, sizes]))
+        self.noise = Average(_noise_weights(sample, sizes), sizes[:, None])
+        logs = np.log(QUIETEST + np.column_stack([self.near(rows)[:, 1], self.noise(rows)]))
+        self.powers = _choose_powers(sample, sizes, logs) if typical else np.zeros(2)
+        relative = np.exp((logs * self.powers).sum(axis=1))
+        self.unit = sample.mean(np.abs(errors) / relative)
+        self.scores = errors / (relative * (self.unit or 1))
+
+    def __call__(self, queries: Queries, leaves: Ints | None) -> tuple[Floats, Floats]:
+        """The shift and the scale. The forest's `leaves`, if known, save a descent."""
+        local, size = (self.near(queries) if leaves is None else self.near.at_leaves(queries, leaves)).T
+        scale = self.unit * (QUIETEST + size) ** self.powers[0]
+        if self.powers[1]:
+            scale *= (QUIETEST + self.noise(queries)[:, 0]) ** self.powers[1]
+        return self.slope * local, scale
+
+
+def _noise_weights(sample: Sample, sizes: Floats) -> Weights:
+    share = min(0.5, _ROWS_PER_NOISE_TREE / sample.size)
+    plan = Plan(occupancy=max(int(np.sqrt(share * sample.size)), 5), share=share)
+    return Weights(Grower(sample, FIXED_SEED).grow(sizes[:, None], plan, range(_NOISE_TREES)), sample)
+
+
+def _choose_powers(sample: Sample, sizes: Floats, logs: Floats) -> Floats:
+    """The γ with the best Laplace likelihood, which is −log mean(|e|/s) − mean(log s) at the best multiple of s.
+
+    As in Akaike's criterion, each power in use must earn its place.
+    """
+    rows = sample.spaced_rows(_ROWS_FOR_POWERS)
+    weight, log_scales = sample.row_weights[rows], _POWERS @ logs[rows].T
+    with np.errstate(divide="ignore"):
+        loss = np.log(np.average(sizes[rows] * np.exp(-log_scales), axis=1, weights=weight))
+    loss += np.average(log_scales, axis=1, weights=weight) + np.count_nonzero(_POWERS, axis=1) / sample.unit_count
+    return _POWERS[loss.argmin()]

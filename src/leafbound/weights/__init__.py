@@ -1,0 +1,1 @@
+"""A query's weights, and the sums that follow from them."""
