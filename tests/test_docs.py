@@ -6,10 +6,12 @@ import shutil
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pytest
 from sklearn.base import BaseEstimator
 
 import leafbound
+from leafbound.learners.blend import PARTS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -48,3 +50,19 @@ def test_the_reference_lists_every_public_name():
             names |= {name for name in set(dir(cls)) - set(dir(BaseEstimator)) if not re.match("_|set_", name)}
     reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
     assert sorted(name for name in names if not re.search(rf"`(\w+\.)?{name}\b", reference)) == []
+
+
+def test_the_part_in_the_architecture_page_needs_one_registration(tmp_path, monkeypatch):
+    namespace = {}
+    exec(BLOCK.search((ROOT / "docs" / "architecture.md").read_text("utf-8"))[1], namespace)
+    monkeypatch.setattr(leafbound.BoostedForestRegressor, "_parts", [PARTS[0], namespace["LogForest"]])
+    rng = np.random.default_rng(0)
+    X = rng.random((1000, 6))
+    model = leafbound.BoostedForestRegressor(5, random_state=0).fit(X, rng.lognormal(4 * X[:, 0]))
+    assert model.blend_["log"] > 0
+    leafbound.save(model, tmp_path / "model")
+    loaded = leafbound.load(tmp_path / "model")
+    np.testing.assert_array_equal(loaded.predict_interval(X), model.predict_interval(X))
+    np.testing.assert_allclose(loaded.contributions(X).prediction, model.predict_table(X).prediction)
+    assert loaded.contrast(X[:1], X[1:2]).std_error > 0
+    leafbound.write_report(loaded, tmp_path / "report.html")

@@ -163,10 +163,10 @@ def fit_model(
     return Model(schema, settings, seed, fit_blend(plain, grower, parts), curve)
 
 
-def faults_of(model: Model) -> list[str]:
+def faults_of(model: Model, is_shard: bool = False) -> list[str]:
     """What `fit` warns of."""
     sample, plan, faults = model.sample, model.plan, []
-    if not len(model.forest.splits) and model.blend.is_plain and sample.y_variance.any():
+    if not (is_shard or len(model.forest.splits)) and model.blend.is_plain and sample.y_variance.any():
         faults.append(
             "No tree made a split, so the forest predicts the mean response everywhere. "
             "There are too few rows for the leaf size, or the features show no effect."

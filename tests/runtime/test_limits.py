@@ -38,15 +38,16 @@ def test_jobs_too_large_for_a_memory_cap_are_refused_with_their_size(run_python)
         import numpy as np, psutil
         from leafbound import HonestForestClassifier, HonestForestRegressor
 
+        np.random.seed(0)
         X = np.random.default_rng(0).random((100_000, 2))
         y, labels = X[:, 0], np.arange(len(X)) % 1000
-        forest = HonestForestRegressor(2000, min_samples_leaf=500, n_jobs=1, random_state=0).fit(X[:5000], y[:5000])
+        forest = HonestForestRegressor(2000, min_samples_leaf=500, n_jobs=1).fit(X[:5000], y[:5000])
         cap = psutil.Process().memory_info().vms + 2**30
         resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
         jobs = [
-            lambda: HonestForestRegressor(50_000, min_samples_leaf=5, n_jobs=1, random_state=0).fit(X, y),
-            lambda: HonestForestClassifier(n_jobs=1, random_state=0).fit(X, labels),
-            lambda: HonestForestClassifier(min_samples_leaf=1, n_jobs=1, random_state=0).fit(X[:5000], labels[:5000]).predict(X[:1]),
+            lambda: HonestForestRegressor(50_000, min_samples_leaf=5, n_jobs=1).fit(X, y),
+            lambda: HonestForestClassifier(n_jobs=1).fit(X, labels),
+            lambda: HonestForestClassifier(min_samples_leaf=1, n_jobs=1).fit(X[:5000], labels[:5000]).predict(X[:1]),
             lambda: forest.weights(X),
             lambda: forest.leaves(X),
             lambda: forest.apply(X),

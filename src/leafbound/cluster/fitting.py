@@ -124,7 +124,7 @@ class _Job:
         estimator = HonestForestRegressor(**self.parameters).set_params(random_state=seed)
         estimator._adopt(model)
         # Each check refutes true statements with a chance of up to 1%, so only one shard makes it.
-        faults = faults_of(model) if number == 0 else []
+        faults = faults_of(model, is_shard=True) if number == 0 else []
         return _Grown(
             write_shard(self.folder, estimator),
             weight_scale,
