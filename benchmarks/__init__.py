@@ -3,11 +3,13 @@
 python -m benchmarks.speed [SECTION ...]
 python -m benchmarks.accuracy [SECTION ...]
 python -m benchmarks.sweep
+
+Every library gets two threads, or as many as the environment variable BENCHMARK_THREADS says.
 """
 
 import os
 
-THREADS = 2
+THREADS = int(os.environ.get("BENCHMARK_THREADS", "2"))
 COMMON = {"n_jobs": THREADS, "random_state": 0}
 REGRESSORS = {
     "plain": "HonestForestRegressor",
