@@ -19,6 +19,7 @@ PACKAGES = (
     "scikit-learn",
     "scikit-learn-intelex",
     "ydf",
+    "catboost",
     "lightgbm",
     "econml",
     "quantile-forest",

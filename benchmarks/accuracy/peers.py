@@ -1,12 +1,13 @@
 """The peers' scores, live or recorded.
 
-recorded_peers.csv holds means over the three splits of each case, from grf 2.6.1, econml 0.17,
-scikit-learn 1.9 and quantile-forest 1.4. The peers keep their defaults, except that grf's boosted forest has
-300 trees. Those that need it get levels and gaps encoded as `as_numbers` does. BART (stochtree, with 10
-warm-start and 500 MCMC draws) is recorded only.
+recorded_peers.csv holds means over the splits of each case, from grf 2.6.1, econml 0.17, scikit-learn 1.9,
+quantile-forest 1.4, CatBoost 1.2 and LightGBM 4.7. The peers keep their defaults, except that grf's boosted
+forest has 300 trees, and LightGBM is set as `boosters` says. Those that need it get levels and gaps encoded as
+`as_numbers` does. BART (stochtree, with 10 warm-start and 500 MCMC draws) is recorded only.
 """
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,8 @@ from scipy.stats import norm
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier, RandomForestRegressor
 
 from benchmarks import COMMON, grf
-from benchmarks.accuracy.scores import Scores, brier, interval_scores, mse, pinball
+from benchmarks.accuracy.scores import Scores, brier, interval_scores, log_loss, mse, pinball
+from benchmarks.boosters import BOOSTERS, RIVALS
 from benchmarks.cases import Sample
 from benchmarks.encoding import as_numbers
 
@@ -82,12 +84,21 @@ def sklearn_classifier(sample: Sample) -> Scores:
     return {"brier": brier(sample.truth, RandomForestClassifier(**COMMON).fit(X, sample.y).predict_proba(queries))}
 
 
+def boosted_regressor(library: str, sample: Sample) -> Scores:
+    return {"mse": mse(sample.truth, BOOSTERS[library](sample).fit().predict_queries())}
+
+
+def boosted_classifier(library: str, sample: Sample) -> Scores:
+    return {"log_loss": log_loss(sample.truth, BOOSTERS[library](sample, classes=True).fit().predict_queries())}
+
+
 REGRESSORS: dict[str, Peer] = {
     "grf": grf_forest,
     "grf_boosted": grf_boosted,
     "econml": econml,
     "sklearn_forest": sklearn_forest,
     "sklearn_boosting": sklearn_boosting,
+    **{library: partial(boosted_regressor, library) for library in RIVALS},
 }
 QUANTILE_REGRESSORS: dict[str, Peer] = {"quantile_forest": quantile_forest}
 CLASSIFIERS: dict[str, Peer] = {"grf": grf_classifier, "sklearn_forest": sklearn_classifier}

@@ -32,5 +32,10 @@ def brier(classes: np.ndarray, probabilities: np.ndarray) -> float:
     return float(np.mean(np.sum((probabilities - outcomes) ** 2, axis=1)))
 
 
+def log_loss(classes: np.ndarray, probabilities: np.ndarray) -> float:
+    """In nats. The floor keeps one probability of zero from making the mean infinite."""
+    return float(-np.mean(np.log(probabilities[np.arange(len(classes)), classes].clip(min=1e-15))))
+
+
 def geometric_mean(ratios: np.ndarray) -> float:
     return float(np.exp(np.mean(np.log(ratios))))

@@ -10,9 +10,7 @@ import leafbound
 from benchmarks import COMMON, REGRESSORS
 from benchmarks.accuracy.peers import Peer, recorded
 from benchmarks.accuracy.scores import Scores
-from benchmarks.cases import SEEDS, Sample, Simulation, Table
-
-Cases = Mapping[str, Table | Simulation]
+from benchmarks.cases import Cases, Sample, among
 
 
 @dataclass(frozen=True)
@@ -21,11 +19,11 @@ class Trial:
 
     cases: list[str] | None  # None runs them all.
     estimators: list[str]
-    splits: int
+    splits: int | None  # None runs all of each case's.
     live: bool
 
     def chosen(self, cases: Cases) -> Cases:
-        return {name: case for name, case in cases.items() if not self.cases or name in self.cases}
+        return among(cases, self.cases)
 
     def regressors(self, cases: Cases, score: Callable[[Any, Sample], Scores]) -> pd.DataFrame:
         """Score each default regressor and, as "lowest_oob", the one with the lowest out-of-bag error."""
@@ -55,7 +53,7 @@ class Trial:
         return scores
 
     def _samples(self, cases: Cases) -> Iterator[tuple[str, Sample]]:
-        return ((name, case.draw(seed)) for name, case in cases.items() for seed in SEEDS[: self.splits])
+        return ((name, case.draw(seed)) for name, case in cases.items() for seed in case.seeds[: self.splits])
 
 
 def _means(rows: list[dict[str, Any]]) -> pd.DataFrame:
