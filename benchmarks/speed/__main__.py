@@ -2,13 +2,19 @@
 
 from argparse import ArgumentParser
 
+from benchmarks.cases import TABLES
+from benchmarks.large import LARGE
 from benchmarks.markdown import print_machine
 from benchmarks.sections import parse_sections
-from benchmarks.speed import methods, plain, processes
+from benchmarks.speed import boosted, methods, plain, processes
 from benchmarks.speed.forests import FORESTS
 from benchmarks.speed.race import Race
 
 SECTIONS = {
+    "tables": boosted.tables,
+    "large": boosted.large,
+    "one_row": boosted.one_row,
+    "memory": processes.memory,
     "fit": plain.fit,
     "shapes": plain.shapes,
     "predict": plain.predict,
@@ -24,12 +30,13 @@ SECTIONS = {
 
 def main() -> None:
     parser = ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
-    parser.add_argument("--libraries", nargs="+", choices=[*FORESTS, "grf", "quantile-forest"])
+    parser.add_argument("--libraries", nargs="+", choices=[*FORESTS, "catboost", "grf", "quantile-forest"])
+    parser.add_argument("--cases", nargs="+", choices=[*TABLES, *LARGE], help="for tables, large, one_row and memory")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the rows, for a quick trial")
     options = parse_sections(parser, SECTIONS)
     print_machine()
     for name in options.sections:
-        SECTIONS[name](Race(options.libraries, options.scale))
+        SECTIONS[name](Race(options.libraries, options.cases, options.scale))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import leafbound
@@ -20,10 +21,17 @@ def fit_and_intervals(shape: str, rows: str) -> None:
     forest.fit(data.X[:1000], data.y[:1000]).predict_interval(queries[:100])
     fit = once(lambda: forest.fit(data.X, data.y))
     intervals = once(lambda: forest.predict_interval(queries))
-    # Linux only. getrusage would not do: its peak starts from the parent process's.
-    peak_kib = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
     figures = {"Fit (s)": fit, "Intervals (s)": intervals, "Both (s)": fit + intervals}
-    print(json.dumps({**figures, "Peak (GiB)": peak_kib / 2**20}))
+    print(json.dumps({**figures, "Peak (GiB)": _peak_gib()}))
+
+
+def boosted_peak(case: str, rows: str) -> None:
+    """Print the peak memory, in GiB, of drawing a large case, fitting the default model and answering its queries."""
+    from benchmarks.boosters import Leafbound
+    from benchmarks.large import LARGE
+
+    Leafbound(replace(LARGE[case], rows=int(rows)).draw(0)).fit().predict_queries()
+    print(_peak_gib())
 
 
 def bare_predict(model: str, source: str, target: str) -> None:
@@ -35,6 +43,13 @@ def bare_predict(model: str, source: str, target: str) -> None:
     csv.write_csv(table.append_column("lower", [lower]).append_column("upper", [upper]), target)
 
 
+def _peak_gib() -> float:
+    """Linux only. getrusage would not do: its peak starts from the parent process's."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 2**20
+
+
 if __name__ == "__main__":
     name, *arguments = sys.argv[1:]
-    {"fit_and_intervals": fit_and_intervals, "bare_predict": bare_predict}[name](*arguments)
+    {"fit_and_intervals": fit_and_intervals, "boosted_peak": boosted_peak, "bare_predict": bare_predict}[name](
+        *arguments
+    )

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 import leafbound
 from benchmarks import COMMON
 from benchmarks.cases import as_frame
+from benchmarks.large import LARGE
 from benchmarks.markdown import print_table
 from benchmarks.shapes import friedman, write_csv
 from benchmarks.speed.race import Race
@@ -35,6 +36,17 @@ def scaling(race: Race) -> None:
             {"Response": shape, "Rows": sizes[1], **large},
         ]
     print_table("Default fit on 20 features, then a tenth as many intervals", rows)
+
+
+def memory(race: Race) -> None:
+    """The million rows alone, unless other cases are chosen."""
+    cases = race.chosen(LARGE if race.cases else {"medley": LARGE["medley"]})
+    rows = [
+        {"Case": name, "Rows": case.rows, "Peak (GiB)": float(run(*JOB, "boosted_peak", name, case.rows))}
+        for name, case in cases.items()
+    ]
+    if rows:
+        print_table("Default boosted fit and batch predict: the whole process's memory, with the data", rows)
 
 
 def startup(race: Race) -> None:
