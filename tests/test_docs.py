@@ -55,7 +55,7 @@ def test_the_reference_lists_every_public_name():
 def test_the_part_in_the_architecture_page_needs_one_registration(tmp_path, monkeypatch):
     namespace = {}
     exec(BLOCK.search((ROOT / "docs" / "architecture.md").read_text("utf-8"))[1], namespace)
-    monkeypatch.setattr(leafbound.BoostedForestRegressor, "_parts", [PARTS[0], namespace["LogForest"]])
+    monkeypatch.setattr(leafbound.BoostedForestRegressor, "_parts", [namespace["LogForest"], PARTS[-1]])
     rng = np.random.default_rng(0)
     X = rng.random((1000, 6))
     model = leafbound.BoostedForestRegressor(5, random_state=0).fit(X, rng.lognormal(4 * X[:, 0]))

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from leafbound import rates as rates
     from leafbound import report as report
     from leafbound import studies as studies
+    from leafbound.estimators.classifiers import BoostedForestClassifier as BoostedForestClassifier
     from leafbound.estimators.classifiers import HonestForestClassifier as HonestForestClassifier
     from leafbound.estimators.regressors import BoostedForestRegressor as BoostedForestRegressor
     from leafbound.estimators.regressors import HonestForestRegressor as HonestForestRegressor
@@ -27,6 +28,7 @@ __version__ = "0.1.0"
 
 # Names are imported on first use, so that `leafbound --help` waits for neither scikit-learn nor Numba.
 _HOMES = {
+    "BoostedForestClassifier": "estimators.classifiers",
     "BoostedForestRegressor": "estimators.regressors",
     "Diagnosis": "results.diagnosis",
     "Grid": "trees.partitions",

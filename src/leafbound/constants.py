@@ -1,4 +1,7 @@
-"""Every constant that was fitted by simulation, and not derived. Budgets and size limits stand beside their code."""
+"""The constants that were fitted by simulation, and not derived.
+
+The boosted and smooth learners keep their own. Budgets and size limits stand beside their code.
+"""
 
 from typing import NamedTuple
 
@@ -18,11 +21,12 @@ USUAL_SHARE, LARGE_SHARE, SMALLEST_LEAVES = 0.6, 0.85, 2
 # part of such a cell is K^(−d/(2β+d)) times what it would choose alone: this exponent is for β = 1 and d = 2.
 SHARD_LEAF_EXPONENT = 0.5
 
-# A further slope, a further part of a blend, and boosting at all, must lower the summed squared error by this
-# many noise variances.
-SLOPE_PRICE, PART_PRICE, BOOSTING_PRICE = 3.0, 2.0, 4.0
-# Chains try half the features at a node, which spreads their steps over more of them.
-LEARNING_RATE, CHAIN_FEATURES = 0.15, 0.5
+# A further slope, and a further part of a blend, must lower the summed squared error by this many noise variances.
+SLOPE_PRICE, PART_PRICE = 3.0, 0.5
+# `learners/shares.py` has the formula for these.
+SHARE_PULL, SHARE_TEMPERATURE = 30.0, 10.0
+# Past these many rows, the plain and the local linear forest add nothing to the boosted and smooth parts.
+ROWS_FOR_PLAIN, ROWS_FOR_SLOPES = 2_000, 10_000
 
 
 class Coefficients(NamedTuple):
@@ -40,6 +44,8 @@ class Coefficients(NamedTuple):
 MEAN_ERROR = Coefficients(1.0, 5.0, 0.2, 0.0, 0.5, 1.0, 2.0)
 SLOPE_ERROR = Coefficients(1.0, 3.5, 0.25, 0.0, 0.0, 0.7, 1.0)
 CHAIN_ERROR = Coefficients(1.4, 1.0, 0.0, 0.6, 0.6, 0.7, 0.0)
+HONEST_CHAIN_ERROR = Coefficients(1.4, 1.0, 0.0, 0.6, 0.6, 0.7, 0.0)
+SMOOTH_ERROR = Coefficients(1.0, 3.5, 0.25, 0.0, 0.0, 0.7, 1.0)
 # Another sample would move the cuts too. That variance is about this share of spread².
 CUT_VARIANCE = 0.1
 PART_CORRELATION = 0.5

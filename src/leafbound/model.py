@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from leafbound.estimands.estimand import Estimand
 from leafbound.features.schema import Schema
 from leafbound.learners.blend import Blend, fit_blend
-from leafbound.learners.forest import PlainForest
+from leafbound.learners.forest import Growth, PlainForest
 from leafbound.learners.part import Part
 from leafbound.learners.tuning.curve import RiskCurve, measure_curve
 from leafbound.learners.tuning.domain import stated_limits
+from leafbound.learners.tuning.link import settle_link
 from leafbound.learners.tuning.pilot import Pilot
 from leafbound.learners.tuning.planning import make_plan, too_wide
 from leafbound.learners.tuning.settings import Settings
@@ -47,7 +49,6 @@ class Model(Recomputes):
     settings: Settings
     seed: int
     blend: Blend
-    measured_curve: RiskCurve | None  # if choosing the leaf size left one
 
     @property
     def sample(self) -> Sample:
@@ -69,6 +70,10 @@ class Model(Recomputes):
     @property
     def plan(self) -> Plan:
         return self.blend.plain.plan
+
+    @property
+    def measured_curve(self) -> RiskCurve | None:
+        return self.blend.plain.growth.curve
 
     @property
     def basis(self) -> str:
@@ -113,7 +118,7 @@ class Model(Recomputes):
     def gains(self) -> Floats:
         """The share of y's variance that each feature explains, averaged over the outputs."""
         variance = self.sample.y_variance
-        return np.mean(self.blend.plain.gains / np.where(variance > 0, variance, 1)[:, None], axis=0)
+        return np.mean(self.blend.gains / np.where(variance > 0, variance, 1)[:, None], axis=0)
 
     @cached_property
     def curve(self) -> RiskCurve:
@@ -130,7 +135,7 @@ class Model(Recomputes):
 
     @cached_property
     def _certificate(self) -> Certificate | None:
-        if (modulus := self.plan.modulus) is None:
+        if not self.settings.smoothness or (modulus := self.plan.modulus) is None:
             return None
         bounded = (stated_limits(self.schema, self.settings.domain) == self.plan.domain).all(axis=0)
         return Certificate(self.weights, self.metric, modulus, unbounded=~bounded & (modulus.constants > 0))
@@ -145,10 +150,18 @@ def fit_model(
     plan: Plan | None = None,
 ) -> Model:
     """Blend these kinds of part. Without a `plan` for the plain forest, one is chosen."""
-    sample, grower, curve = estimand.sample, Grower(estimand.sample, seed), None
+    sample = estimand.sample
     if sample.unit_count < 2:
         found = "one group" if sample.grouped else "1 sample"
         raise ValueError(f"An honest forest needs at least two rows, in two groups if grouped; got {found}.")
+    link, grow = settle_link(estimand, settings.link, seed), partial(_grow, schema, estimand, settings, seed, plan)
+    # A leaf size that cannot be met must be refused now.
+    plain = PlainForest(estimand, grow if len(parts) > 1 and not settings.occupancy else grow())
+    return Model(schema, settings, seed, fit_blend(plain, link, seed, parts))
+
+
+def _grow(schema: Schema, estimand: Estimand, settings: Settings, seed: int, plan: Plan | None) -> Growth:
+    sample, grower, curve = estimand.sample, Grower(estimand.sample, seed), None
     if plan is None:
         plan, curve = make_plan(schema, Pilot(grower, estimand, settings.n_estimators), settings)
     forest = grower.grow(estimand.labels(), plan, range(settings.n_estimators), label=_LABEL)
@@ -159,14 +172,15 @@ def fit_model(
             f"min_samples_leaf={settings.occupancy:,} cannot be met: a tree has only {fewest:,} estimation rows "
             f"of the {sample.size:,} that it draws from. Lower it, or leave it at 'auto'."
         )
-    plain = PlainForest(estimand, forest, replace(plan, occupancy=min(plan.occupancy, fewest)))
-    return Model(schema, settings, seed, fit_blend(plain, grower, parts), curve)
+    return Growth(forest, replace(plan, occupancy=min(plan.occupancy, fewest)), curve)
 
 
 def faults_of(model: Model, is_shard: bool = False) -> list[str]:
     """What `fit` warns of."""
+    if not model.blend.is_plain:
+        return []
     sample, plan, faults = model.sample, model.plan, []
-    if not (is_shard or len(model.forest.splits)) and model.blend.is_plain and sample.y_variance.any():
+    if not (is_shard or len(model.forest.splits)) and sample.y_variance.any():
         faults.append(
             "No tree made a split, so the forest predicts the mean response everywhere. "
             "There are too few rows for the leaf size, or the features show no effect."
@@ -193,6 +207,6 @@ def add_trees(model: Model, settings: Settings) -> Model:
     if trees == have:
         return model
     more = Grower(model.sample, model.seed).grow(old.estimand.labels(), old.plan, range(have, trees), label=_LABEL)
-    plain = PlainForest(old.estimand, join_forests([old.forest, more]), old.plan)
+    plain = PlainForest(old.estimand, old.growth._replace(forest=join_forests([old.forest, more])))
     shares = {plain if part is old else part: share for part, share in model.blend.shares.items()}
     return replace(model, settings=settings, blend=replace(model.blend, plain=plain, shares=shares))

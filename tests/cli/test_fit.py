@@ -33,6 +33,34 @@ def test_auto_takes_local_slopes_for_a_line(fit, columns):
     assert fit(columns, "--method auto --json").json["diagnosis"]["oob_mse"] < plain
 
 
+@pytest.mark.parametrize("labels", [("north", "south"), ("no", "yes")])
+@pytest.mark.parametrize(("method", "kind"), [("auto", "Boosted"), ("boosted", "Boosted"), ("plain", "Honest")])
+def test_labels_get_a_classifier(fit, run, columns, labels, method, kind):
+    columns["y"] = [labels[x > 0.5] for x in columns["x"]]
+    record = fit(columns, f"--method {method} --json").json
+    assert type(leafbound.load("m")).__name__ == f"{kind}ForestClassifier"
+    assert record["classes"] == list(labels)
+    assert record["diagnosis"]["auc"] > 0.95
+    assert run("evaluate m t.csv --json").json["log_loss"] < 0.3
+
+
+def test_numbers_can_be_the_classes_of_either_classifier(fit, columns):
+    columns["y"] = [int(x > 0.5) for x in columns["x"]]
+    assert fit(columns, "--method classifier --json").json["blend"]
+    assert fit(columns, "--method plain-classifier --json").json["blend"] is None
+
+
+def test_an_exposure_is_no_feature_and_is_remembered(fit, run, write, columns):
+    years = np.arange(120) % 4 + 1
+    columns |= {"years": years, "y": np.random.default_rng(0).poisson(5 * years)}
+    record = fit(columns, "--method boosted --link log --exposure Years --json").json
+    assert (record["exposure"], record["link"], list(record["features"])) == ("years", "log", ["x", "site"])
+    assert np.mean([float(row["prediction"]) for row in run("predict m t.csv").rows]) == pytest.approx(5, rel=0.1)
+    assert run("evaluate m t.csv --json").json["deviance"] < 0.6
+    write(columns | {"years": [0, *years[1:]]})
+    assert "Column 'years' holds 0.0 in row 2" in run("evaluate m t.csv", code=1).err
+
+
 def test_ids_and_empty_columns_are_left_out_unless_kept(fit, columns):
     columns |= {"Sample ID": range(120), "remarks": [""] * 120}
     result = fit(columns, "--json")
@@ -77,7 +105,11 @@ def test_rows_without_a_target_are_counted_and_later_rows_keep_their_numbers(fit
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--target site", "--method classifier"),
+        ("--target site --method local-linear", "--method classifier"),
+        ("--target site --link log", "--link applies to the boosted forest"),
+        ("--target site --exposure x", "is taken as labels"),
+        ("--method boosted --link logit", "needs y from 0 to 1"),
+        ("--exposure site", "must be numbers"),
         ("--method classifier", "too many to be classes"),
         ("--target z", "no column 'z'"),
         ("--drop y", "both --target and --drop"),

@@ -161,6 +161,7 @@ def test_a_discrete_response_keeps_its_values():
     table = draw(3000)
     answers = fit(table.assign(y=(table["y"] > 1) * 1.0)).predict_table(QUERIES, quantiles=[0.5], exceed=[0.5])
     assert set(answers.quantiles[0.5]) == {0, 1}
+    assert answers.mean_lower.min() == 0
     np.testing.assert_array_equal(answers.quantiles[0.5] == 1, answers.exceedances[0.5] > 0.5)
 
 

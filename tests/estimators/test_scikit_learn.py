@@ -13,7 +13,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from leafbound import BoostedForestRegressor, HonestForestClassifier, HonestForestRegressor, LocalLinearForestRegressor
+from leafbound import (
+    BoostedForestClassifier,
+    BoostedForestRegressor,
+    HonestForestClassifier,
+    HonestForestRegressor,
+    LocalLinearForestRegressor,
+)
 
 # An estimator added here gets every test in this file.
 ESTIMATORS = [
@@ -21,6 +27,7 @@ ESTIMATORS = [
     HonestForestClassifier(n_estimators=10, random_state=0),
     LocalLinearForestRegressor(n_estimators=10, random_state=0),
     BoostedForestRegressor(n_estimators=10, random_state=0),
+    BoostedForestClassifier(n_estimators=10, random_state=0),
 ]
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": "Copies of a row may be drawn apart; a weighted row is one row."

@@ -10,7 +10,9 @@ from leafbound.export import targets, to_matrix, to_shap, to_treelite
 shap = pytest.importorskip("shap")
 treelite = pytest.importorskip("treelite")
 
-REFUSED = {"weighted_groups": "ratio", "local_linear": "solved for each query", "boosted": "solved for each query"}
+REFUSED = {"weighted_groups": "ratio"} | {
+    name: "no sum of trees" for name in CASES if name.startswith(("boosted", "local"))
+}
 
 
 def assert_agree(model, X):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from leafbound import BoostedForestRegressor, Holder, HonestForestRegressor, LocalLinearForestRegressor, Noise
-from leafbound.learners.boosting import fold_bounds
 from leafbound.trees.grower import Grower, Plan
 from leafbound.trees.sample import Queries, shuffle_sample
 
@@ -72,10 +71,10 @@ def test_no_worse_than_the_plain_forest_where_that_is_best(cls, f):
     assert np.mean((blended - f(queries)) ** 2) < 1.1 * np.mean((plain - f(queries)) ** 2) + 0.002
 
 
-def test_a_chain_never_sees_its_own_fold():
+def test_no_tree_draws_the_units_that_its_plan_holds_out():
     X, y, _ = draw(curved, rows=103)
     sample = shuffle_sample(X, y[:, None], None, np.arange(103) // 3, np.zeros(5, np.int64), seed=0)
-    held_out = tuple(fold_bounds(sample, 6)[2:4])
+    held_out = 11, 17
     forest = Grower(sample, 0).grow(sample.y, Plan(1, 1.0, held_out=held_out), range(4))
     drawn = np.unpackbits(forest.drawn, axis=1, bitorder="little")[:, :103]
     assert (drawn == ((sample.unit < held_out[0]) | (sample.unit >= held_out[1]))).all()

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 from leafbound import (
+    BoostedForestClassifier,
     BoostedForestRegressor,
     Holder,
     HonestForestClassifier,
@@ -93,6 +94,11 @@ def test_the_verdict_comes_first_and_has_the_models_figures(read):
 
 CASES = {
     "boosted": (lambda: fit(BoostedForestRegressor), "BoostedForestRegressor"),
+    "boosted classes": (lambda: fit(BoostedForestClassifier, y=(3 * X[:, 0]).astype(int)), "AUC"),
+    "rate": (
+        lambda: fit(BoostedForestRegressor, y=np.round(np.abs(y) * 3), data={"exposure": 1 + X[:, 1]}),
+        "mean Poisson deviance",
+    ),
     "local linear": (lambda: fit(LocalLinearForestRegressor), "plain forest inside this model"),
     "grouped": (lambda: fit(data={"groups": np.arange(240) // 3}), "240 rows in 80 groups"),
     "weighted": (lambda: fit(data={"sample_weight": np.arange(240) % 3}), "160 weighted rows"),

@@ -32,6 +32,8 @@ CASES = {
     "certified_classifier": (lb.HonestForestClassifier, STATED | {"partition": lb.Grid(2, shift=False)}),
     "local_linear": (lb.LocalLinearForestRegressor, {}),
     "boosted": (lb.BoostedForestRegressor, {}),
+    "boosted_rate": (lb.BoostedForestRegressor, {"link": "log"}),
+    "boosted_classifier": (lb.BoostedForestClassifier, {}),
 }
 
 
@@ -69,6 +71,9 @@ def training(name):
     y = 4 * X.a + 2 * X.b + X.gaps.isna() + 2 * (X.kind == "q") + 0.1 * random.normal(size=len(X))
     if "classifier" in name:
         return {"X": X, "y": np.array(["low", "mid", "high"])[np.digitize(y, [3, 4.5])]}
+    if name == "boosted_rate":
+        exposure = random.integers(0, 20, len(X))
+        return {"X": X, "y": random.poisson(exposure * np.exp(X.a + (X.b > 0.5) * X.flag)), "exposure": exposure}
     if name == "weighted_groups":
         return {"X": X, "y": y, "sample_weight": random.integers(0, 4, len(X)), "groups": np.arange(len(X)) // 3}
     return {"X": X, "y": np.column_stack([y, X.b]) if name == "outputs" else y}

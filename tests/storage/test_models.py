@@ -16,9 +16,15 @@ import leafbound as lb
 from leafbound.archive.container import HEADER, Reader, Writer
 from leafbound.estimands.estimand import Estimand
 from leafbound.features.schema import Feature, Schema
-from leafbound.learners.blend import Blend
-from leafbound.learners.boosting import Chain
+from leafbound.learners.blend import PARTS, Blend
+from leafbound.learners.boosted.coding import Bins
+from leafbound.learners.boosted.levels import Levels
+from leafbound.learners.boosted.model import BoostedTrees
+from leafbound.learners.boosted.oblivious import Trees
+from leafbound.learners.forest import Growth
 from leafbound.learners.part import Part
+from leafbound.learners.smooth.model import SmoothFit
+from leafbound.learners.smooth.surface import Surface
 from leafbound.learners.tuning.curve import RiskCurve
 from leafbound.learners.tuning.settings import Settings
 from leafbound.model import Model, add_trees
@@ -33,14 +39,21 @@ pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("ignore")]
 
 # What the format stores or rebuilds. To add a field, first teach it to leafbound.storage under a new VERSION.
 TAUGHT = {
-    Model: "schema settings seed blend measured_curve",
-    Settings: "n_estimators min_samples_leaf max_samples max_features partition max_diameter smoothness noise domain",
-    Blend: "plain shares had_rivals",
+    Model: "schema settings seed blend",
+    Settings: "n_estimators min_samples_leaf max_samples max_features partition max_diameter smoothness noise domain "
+    "link",
+    Blend: "plain shares had_rivals link",
     Plan: "occupancy share feature_share honesty standardise held_out partition cell_sides shift max_diameter "
     "domain modulus",
     Sample: "X y weight unit_bounds origin weightless level_counts",
     Forest: "splits split_bounds members member_bounds positions drawn structure_half",
-    Chain: "base forest steps mass",
+    Growth: "forest plan curve",
+    BoostedTrees: "link start scale fold_bounds bins levels trees",
+    Bins: "feature stand_in edges edge_bounds",
+    Levels: "feature slot_bounds tables",
+    Trees: "depths columns cuts steps masses",
+    SmoothFit: "link surfaces limits metric_deviation out_of_bag",
+    Surface: "features bounds knots intercept additive coordinates landmarks alpha",
     RiskCurve: "leaf_size mse std_error",
     Schema: "features named",
     Feature: "name kind levels origin duration",
@@ -140,6 +153,17 @@ def test_folders_of_every_version_open(saved):
     with np.load(saved.with_suffix(".npz")) as expected:
         np.testing.assert_allclose(table.prediction, expected["prediction"], rtol=1e-9)
     assert (table.mean_lower < table.mean_upper).all()
+
+
+def test_the_fixtures_hold_every_kind_of_part():
+    models = map(lb.load, FIXTURES.glob("*/*.leafbound"))
+    assert {type(part) for model in models for part in model.model_.blend.shares} == set(PARTS)
+
+
+def test_first_version_chains_can_be_saved_again(path):
+    model = lb.load(FIXTURES / "v1" / "boosted.leafbound")
+    assert model.blend_["boosted"] > 0
+    assert_same(answers(model), answers(reloaded(model, path)))
 
 
 def test_a_first_version_file_is_certified_by_what_its_fit_was_told(path):
@@ -272,12 +296,20 @@ def test_foreign_and_newer_files_are_named_as_such(path):
         ("regressor", "sample/y/values", -1, "response is out of range"),
         ("weighted_groups", "sample/weight/values", 0, "weight is out of range"),
         ("certified_grid", "plan/cell_sides/values", -1, "no size"),
-        ("boosted", "slopes/features", 3, "wrong feature"),
+        ("local_linear", "slopes/features", 3, "wrong feature"),
         ("boosted", "chain0/steps/values", -1, "chain's leaf"),
+        ("boosted_rate", "chains/steps", 2**32 - 1, "chain's leaf"),
+        ("boosted_rate", "chains/columns", 99, "columns is out of range"),
+        ("boosted_rate", "chains/depths", 16, "depths is out of range"),
+        ("boosted_rate", "chains/fold_sizes", 1, "folds do not divide"),
+        ("boosted_rate", "chains/numbers", 6, "numbers is out of range"),
+        ("boosted", "smooth0/0/features", 6, "features is out of range"),
+        ("boosted", "smooth0/0/knots/values", 0, "knots do not rise"),
+        ("boosted", "smooth0/out_of_bag/values", -1, "not finite"),
     ],
 )
 def test_each_invariant_is_checked(case, array, word, fault, path):
-    header, arrays = unpacked(case)
+    header, arrays = unpacked(case, version=1 if array.startswith("chain0") else VERSION)
     arrays[array][:] = word
     repack(path, header, arrays)
     with pytest.raises(ValueError, match=f"damaged.*{fault}"):
@@ -353,7 +385,10 @@ def mutate_header(header, random):
 
 @pytest.mark.parametrize(
     ("name", "trials"),
-    [("weighted_groups", 60), ("mondrian", 60), ("certified_cart", 60), ("certified_classifier", 60), ("boosted", 20)],
+    [
+        *((name, 60) for name in ("weighted_groups", "mondrian", "certified_cart", "certified_classifier")),
+        *((name, 40) for name in ("boosted", "boosted_rate", "boosted_classifier")),
+    ],
 )
 def test_whatever_loads_can_be_used(name, trials, path):
     (whole_header, whole_arrays), random, used = unpacked(name), np.random.default_rng(trials), 0

@@ -5,6 +5,7 @@ well, and a place where all are zero is left out, so a small integer takes only 
 """
 
 import json
+import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -121,6 +122,12 @@ class Reader:
 
     def vector(self, name: str, length: int) -> Floats:
         return self.matrix(name, length, 1).ravel()
+
+    def finite(self, name: str, *shape: int) -> Floats:
+        """An array that was written flat."""
+        values = self.vector(name, math.prod(shape))
+        require(np.isfinite(values).all(), f"{name} is not finite")
+        return values.reshape(shape)
 
     def _read(self, name: str) -> bytes:
         size = self._archive.getinfo(name).file_size

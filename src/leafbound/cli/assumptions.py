@@ -30,7 +30,7 @@ def assumptions(
         check_output(out, table)
         if out.is_file():
             raise ValueError(f"{out} exists, and may hold your statements. Delete it first, or choose another name.")
-    data = read_training(table, flags, reading.options(), method == Method.CLASSIFIER)
+    data = read_training(table, flags, reading.options(), bool(method.classifies))
     tell_notes(data.notes)
     text = template(data.features, data.kinds, data.roles.target, data.y)
     if not out:

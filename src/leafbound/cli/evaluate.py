@@ -17,6 +17,7 @@ def evaluate(
     weights: Annotated[
         str | None, Option(metavar="COLUMN", help="By default, the model's own weights. '' means none.")
     ] = None,
+    exposure: Annotated[str | None, Option(metavar="COLUMN", help="By default, the model's own exposure.")] = None,
     level: Level = 0.95,
     n_jobs: Threads = None,
     reading: Reading,
@@ -33,10 +34,14 @@ def evaluate(
     target = target or metadata_of(forest).get("target")
     if not target:
         raise ValueError(f"{model} does not name its target. Pass --target with the column of true values.")
-    data = read_labelled(forest, table, reading, target, weights)
+    exposure = exposure or metadata_of(forest).get("exposure")
+    if bool(exposure) != forest.model_.estimand.is_rate:
+        remedy = "was fitted without an exposure. Leave out" if exposure else "predicts a rate. Name its column with"
+        raise ValueError(f"{model} {remedy} --exposure.")
+    data = read_labelled(forest, table, reading, target, weights, exposure)
     tell_notes(data.notes)
-    with naming_rows(data.rows, target, data.weights):
-        evaluation = forest.evaluate(data.features, data.y, level, data.weight)
+    with naming_rows(data.rows, data.roles):
+        evaluation = forest.evaluate(data.features, data.y, level, **data.keywords)
     if as_json:
         show_json(asdict(evaluation) | {"rows_without_target": data.rows_without_target, "notes": data.notes})
     else:

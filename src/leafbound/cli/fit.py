@@ -19,6 +19,14 @@ class Method(StrEnum):
     LOCAL_LINEAR = "local-linear"
     BOOSTED = "boosted"
     CLASSIFIER = "classifier"
+    PLAIN_CLASSIFIER = "plain-classifier"
+
+    @property
+    def classifies(self) -> bool | None:
+        """None if that depends on the target."""
+        if self in (Method.AUTO, Method.PLAIN, Method.BOOSTED):
+            return None
+        return self != Method.LOCAL_LINEAR
 
 
 @dataclass(frozen=True)
@@ -52,7 +60,8 @@ def fit(
     *,
     out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
     flags: ColumnFlags,
-    method: Annotated[Method, Option(help="auto is the regressor with the lowest out-of-bag error.")] = Method.AUTO,
+    method: Annotated[Method, Option(help="auto is the most accurate, for numbers or for labels.")] = Method.AUTO,
+    link: Annotated[str | None, Option(metavar="NAME", help="auto, identity, log or logit.")] = None,
     assumptions: Annotated[
         Path | None, Option(metavar="FILE", help="Statements to certify under: see `leafbound assumptions`.")
     ] = None,
@@ -73,22 +82,22 @@ def fit(
     from leafbound.files.assumptions import read_assumptions
     from leafbound.files.atomic import check_output
 
-    classify = method == Method.CLASSIFIER
-    statements = read_assumptions(assumptions, classify) if assumptions else {}
+    statements = read_assumptions(assumptions, bool(method.classifies)) if assumptions else {}
+    parameters = forest.parameters() | statements | ({"link": link} if link else {})
     cluster = on_cluster(scheduler) if scheduler else nullcontext()
     if shards:
         with cluster:
-            sharded.fit(table, out, flags, method, shards, forest.parameters() | statements, reading, as_json)
+            sharded.fit(table, out, flags, method, shards, parameters, reading, as_json)
         return
     check_output(out, table, *filter(None, [assumptions]))
-    estimator = methods.build(method, forest.parameters() | statements).set_params(verbose=sys.stderr.isatty())
-    data = read_training(table, flags, reading.options(), classify)
+    data = read_training(table, flags, reading.options(), bool(method.classifies) if assumptions else method.classifies)
+    estimator = methods.build(method, parameters, data.has_labels).set_params(verbose=sys.stderr.isatty())
     if not as_json:
         show(summary.columns_as_text(data) + ("\n" if data.notes else ""))
     tell_notes(data.notes)
 
-    choose = method == Method.AUTO and isinstance(estimator, leafbound.BoostedForestRegressor)
-    with cluster, naming_rows(data.rows, data.roles.target, data.roles.weights):
+    choose = method == Method.AUTO and not link and isinstance(estimator, leafbound.BoostedForestRegressor)
+    with cluster, naming_rows(data.rows, data.roles):
         model = methods.fit_best(estimator, data) if choose else methods.fit(estimator, data)
     diagnosis = model.diagnose()
     model.metadata_ = data.metadata

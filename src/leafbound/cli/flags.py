@@ -27,6 +27,9 @@ class ColumnFlags:
     keep: Annotated[list[str] | None, Option(metavar="A,B", help="Features, though they look like IDs.")] = None
     categories: Annotated[list[str] | None, Option(metavar="A,B", help="Columns whose numbers are labels.")] = None
     weights: Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")] = None
+    exposure: Annotated[
+        str | None, Option(metavar="COLUMN", help="What the target was counted over. The model then predicts a rate.")
+    ] = None
     group_by: Annotated[
         list[str] | None, Option(metavar="A,B", help="Rows that agree in these columns are one group.")
     ] = None

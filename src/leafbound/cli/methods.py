@@ -3,49 +3,56 @@
 from dataclasses import replace
 from typing import Any
 
+from leafbound.cli.fit import Method
 from leafbound.cli.training import Training
-from leafbound.estimators.classifiers import HonestForestClassifier
+from leafbound.estimators.classifiers import BoostedForestClassifier, HonestForestClassifier
 from leafbound.estimators.regressors import BoostedForestRegressor, HonestForestRegressor, LocalLinearForestRegressor
+from leafbound.learners.links import Link
 
-ESTIMATORS: dict[str, Any] = {
-    "plain": HonestForestRegressor,
-    "local-linear": LocalLinearForestRegressor,
-    "boosted": BoostedForestRegressor,
-    "classifier": HonestForestClassifier,
+_NAMES: dict[type, str] = {
+    HonestForestRegressor: "plain",
+    LocalLinearForestRegressor: "local-linear",
+    BoostedForestRegressor: "boosted",
+    HonestForestClassifier: "classifier",
+    BoostedForestClassifier: "classifier",
 }
 _PLAIN_ONLY = {"smoothness": "--assumptions", "partition": "--partition", "max_diameter": "--max-diameter"}
 
 
-def build(method: str, parameters: dict[str, Any]) -> Any:
-    """The estimator to fit. For "auto" that is the boosted one, unless a flag needs the plain forest."""
+def build(method: Method, parameters: dict[str, Any], has_labels: bool) -> Any:
+    """The estimator to fit. Where the method leaves it open, that is the boosted one, unless a flag needs another."""
     flag = next((flag for name, flag in _PLAIN_ONLY.items() if name in parameters), None)
-    if method == "auto":
-        method = "plain" if flag else "boosted"
-    if flag and method in ("local-linear", "boosted"):
+    if flag and method in (Method.LOCAL_LINEAR, Method.BOOSTED):
         raise ValueError(f"{flag} applies to the plain forest and the classifier. Leave out --method {method}.")
-    return ESTIMATORS[method](**parameters)
+    kind: type = BoostedForestClassifier if has_labels else BoostedForestRegressor
+    if flag or method in (Method.PLAIN, Method.PLAIN_CLASSIFIER):
+        kind = HonestForestClassifier if has_labels else HonestForestRegressor
+    elif method == Method.LOCAL_LINEAR:
+        kind = LocalLinearForestRegressor
+    if "link" in parameters and kind is not BoostedForestRegressor:
+        raise ValueError("--link applies to the boosted forest for a target of numbers. Leave it out.")
+    return kind(**parameters)
 
 
 def name_of(model: Any) -> str:
-    return next(name for name, estimator in ESTIMATORS.items() if type(model) is estimator)
+    return _NAMES[type(model)]
 
 
 def fit(estimator: Any, data: Training) -> Any:
-    return estimator.fit(data.features, data.y, data.weight, data.groups)
+    return estimator.fit(data.features, data.y, **data.keywords)
 
 
 def fit_best(boosted: BoostedForestRegressor, data: Training) -> Any:
     """The regressor with the lowest out-of-bag error.
 
-    The boosted fit holds the other two, and drops each part that does not lower that error. What it keeps
-    is therefore the winner.
+    The boosted fit tries the other two where they may help, and drops each part that does not lower that
+    error. What it keeps is therefore the winner.
     """
-    blend = fit(boosted, data).model_.blend
-    simpler = (
-        kind
-        for kind in (HonestForestRegressor, LocalLinearForestRegressor)
-        if {*map(type, blend.shares)} <= {*kind._parts}
-    )
-    best = next(simpler, BoostedForestRegressor)(**boosted.get_params())
-    best._adopt(replace(boosted.model_, blend=replace(blend, had_rivals=not blend.is_plain)), n_outputs_=1)
-    return best
+    model, parameters = fit(boosted, data).model_, boosted.get_params()
+    blend, _ = model.blend, parameters.pop("link")
+    for kind in (HonestForestRegressor, LocalLinearForestRegressor):
+        if {*map(type, blend.shares)} <= {*kind._parts}:
+            best, blend = kind(**parameters), replace(blend, had_rivals=not blend.is_plain, link=Link.IDENTITY)
+            best._adopt(replace(model, blend=blend, settings=replace(model.settings, link="identity")), n_outputs_=1)
+            return best
+    return boosted

@@ -12,16 +12,17 @@ from leafbound.cli.rows import with_target
 from leafbound.features.encoding import Kind, level_name
 from leafbound.files.layout import locate
 from leafbound.files.read import Batch, stream_table
+from leafbound.files.roles import Roles
 from leafbound.files.sources import open_source
 
 
 class Labelled(NamedTuple):
-    """New rows that have a target. `weights` is the name of the column that `weight` holds."""
+    """New rows that have a target. `keywords` are the weights and the exposure, as `evaluate` takes them."""
 
     features: pa.Table
     y: Any
-    weights: str | None
-    weight: pa.ChunkedArray | None
+    roles: Roles
+    keywords: dict[str, Any]
     rows: np.ndarray
     rows_without_target: int
     notes: list[str]
@@ -45,7 +46,9 @@ def stream_queries(model: Any, path: Path, reading: Reading, also: Mapping[str, 
     return stream_table(path, kinds | dict(also), reading.options(metadata_of(model).get("missing", ())), levels)
 
 
-def read_labelled(model: Any, path: Path, reading: Reading, target: str, weights: str | None) -> Labelled:
+def read_labelled(
+    model: Any, path: Path, reading: Reading, target: str, weights: str | None, exposure: str | None
+) -> Labelled:
     """The whole table, for an evaluation. Unless `weights` says otherwise, it is weighted as training was."""
     notes: list[str] = []
     if weights is None and (trained := metadata_of(model).get("weights")):
@@ -55,7 +58,7 @@ def read_labelled(model: Any, path: Path, reading: Reading, target: str, weights
         except ValueError:
             notes.append(f"Training was weighted by {trained!r}. This table lacks it, so its rows count equally.")
     classes = class_names(model)
-    also: dict[str, Kind] = {weights: "number"} if weights else {}
+    also: dict[str, Kind] = {name: "number" for name in (weights, exposure) if name}
     also[target] = "category" if classes else "number"
     parts, numbers = [], []
     for batch in stream_queries(model, path, reading, also):
@@ -68,5 +71,6 @@ def read_labelled(model: Any, path: Path, reading: Reading, target: str, weights
     y = values[target]
     if classes and model.classes_.dtype.kind in "biuf":
         y = y.cast(pa.from_numpy_dtype(model.classes_.dtype))
-    features, weight = values.select(model.model_.schema.names), values[weights] if weights else None
-    return Labelled(features, y, weights, weight, rows, sum(map(len, numbers)) - len(rows), notes)
+    roles = Roles(model.model_.schema.names, target, weights, [], exposure)
+    keywords = {key: values[name] for key, name in {"sample_weight": weights, "exposure": exposure}.items() if name}
+    return Labelled(values.select(roles.features), y, roles, keywords, rows, sum(map(len, numbers)) - len(rows), notes)

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from leafbound.features.columns import RowError
+from leafbound.files.roles import Roles
 from leafbound.spelling import counted
 
 _MOST_LISTED = 5
@@ -27,10 +28,12 @@ def with_target(values: pa.Table, rows: np.ndarray, target: str, notes: list[str
 
 
 @contextmanager
-def naming_rows(rows: np.ndarray, target: str | None = None, weights: str | None = None) -> Iterator[None]:
+def naming_rows(rows: np.ndarray, roles: Roles | None = None) -> Iterator[None]:
     """Put the library's errors, which speak of positions and arguments, in terms of the file's rows and columns."""
     try:
         yield
     except RowError as error:
-        column = {"y": target, "sample_weight": weights}.get(error.title)
+        column = roles and {"y": roles.target, "sample_weight": roles.weights, "exposure": roles.exposure}.get(
+            error.title
+        )
         raise ValueError(error.message(f"Column {column!r}" if column else error.title, rows[error.row])) from error

@@ -30,6 +30,8 @@ def fit(
     unusable = {
         f"--method {method}": method not in ("auto", "plain"),
         "--max-diameter": "max_diameter" in parameters,
+        "--link": "link" in parameters,
+        "--exposure": flags.exposure,
         "--categories": flags.categories,
         "the flags for reading text, such as --missing": reading != Reading(),
     }

@@ -52,11 +52,11 @@ def learning_curve(
     from leafbound.cli.training import read_training
 
     _check_plot(plot, table)
-    estimator = build(method, forest.parameters())
-    data = read_training(table, flags, reading.options(), method == Method.CLASSIFIER)
+    data = read_training(table, flags, reading.options(), method.classifies)
+    estimator = build(method, forest.parameters(), data.has_labels)
     tell_notes(data.notes)
-    with naming_rows(data.rows, data.roles.target, data.roles.weights):
-        curve = studies.learning_curve(estimator, data.features, data.y, groups=data.groups, sample_weight=data.weight)
+    with naming_rows(data.rows, data.roles):
+        curve = studies.learning_curve(estimator, data.features, data.y, **data.keywords)
     _report(curve, plot, as_json)
 
 

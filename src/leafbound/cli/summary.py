@@ -16,8 +16,9 @@ def columns_as_text(data: Training) -> str:
     """Each feature's kind and range. In a wide table, those that are not numbers come first."""
     groups = f" in {counted(count, 'group')}" if (count := _group_count(data)) else ""
     weighted = f", weighted by {data.roles.weights!r}" if data.roles.weights else ""
+    rate = f" for each unit of {data.roles.exposure!r}," if data.roles.exposure else ""
     heading = (
-        f"Predicting {data.roles.target!r} from {counted(len(data.kinds), 'feature')}, "
+        f"Predicting {data.roles.target!r}{rate} from {counted(len(data.kinds), 'feature')}, "
         f"on {counted(len(data.rows), 'row')}{groups}{weighted}:"
     )
     names = list(data.kinds)
@@ -35,17 +36,22 @@ def method_as_text(model: Any, chosen: bool) -> str:
     parts = ", ".join(f"{share:.0%} {part.replace('_', ' ')}" for part, share in blend.items() if share)
     detail = f"Its prediction is {parts}." if blend else f"Its leaves hold {model.min_samples_leaf_:,} or more rows."
     title = "classifier" if (name := name_of(model)) == "classifier" else f"{name.replace('-', ' ')} forest"
-    return f"Fitted the {title}{why}. {detail}"
+    scale = (
+        f" It was fitted on the {link} scale." if (link := getattr(model, "link_", "identity")) != "identity" else ""
+    )
+    return f"Fitted the {title}{why}. {detail}{scale}"
 
 
 def as_record(data: Training, model: Any) -> dict[str, Any]:
     return {
         "method": name_of(model),
         "blend": getattr(model, "blend_", None),
+        "link": getattr(model, "link_", None),
         "basis": model.basis_,
         "target": data.roles.target,
         "classes": getattr(model, "classes_", None),
         "weights": data.roles.weights,
+        "exposure": data.roles.exposure,
         "group_by": data.roles.groups,
         "rows": len(data.rows),
         "rows_without_target": data.rows_without_target,

@@ -34,11 +34,19 @@ class Training:
     kinds: dict[str, Kind]
     y: pa.ChunkedArray
     weight: pa.ChunkedArray | None
+    exposure: pa.ChunkedArray | None
+    has_labels: bool
     groups: np.ndarray | None
     rows: np.ndarray
     rows_without_target: int
     left_out: dict[str, str]
     notes: list[str]
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The arguments of a fit, after X and y."""
+        exposure = {} if self.exposure is None else {"exposure": self.exposure}
+        return {"sample_weight": self.weight, "groups": self.groups, **exposure}
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -47,7 +55,8 @@ class Training:
 
 
 def metadata_for(source: str, roles: Roles) -> dict[str, Any]:
-    return {"target": roles.target, "source": source, "weights": roles.weights, "groups": roles.groups}
+    exposure = {"exposure": roles.exposure} if roles.exposure else {}
+    return {"target": roles.target, "source": source, "weights": roles.weights, "groups": roles.groups, **exposure}
 
 
 class Choice(NamedTuple):
@@ -61,36 +70,46 @@ class Choice(NamedTuple):
 
 def choose_columns(names: list[str], place: str, flags: ColumnFlags) -> Choice:
     lists = flags.columns, flags.drop, flags.keep, flags.categories, flags.group_by
-    columns, drop, keep, categories, groups, (target,), weighting = (
+    optional = ([name] if name else [] for name in (flags.weights, flags.exposure))
+    columns, drop, keep, categories, groups, (target,), weighting, exposure = (
         [names[positions[0]] for positions in locate(wanted, names, place).values()]
-        for wanted in (*(_split(given, names) for given in lists), [flags.target], [*filter(None, [flags.weights])])
+        for wanted in (*(_split(given, names) for given in lists), [flags.target], *optional)
     )
-    _check_one_role({"--target": [target], "--weights": weighting, "--group-by": groups})
+    _check_one_role({"--target": [target], "--weights": weighting, "--exposure": exposure, "--group-by": groups})
     _check_one_role({"--target": [target], "--drop": drop, "--keep": keep})
     # One column that names the groups is new for every new group, so it cannot help to predict one.
     keep += columns
     labels = [name for name in groups if name not in keep and (len(groups) == 1 or is_named_like_id(name))]
     roles = assign_roles(names, target, None, next(iter(weighting), None), groups)
-    wanted = set(keep if columns else [*roles.features, *keep, *groups]) - {target, *drop}
-    return Choice(replace(roles, features=[name for name in names if name in wanted]), keep, labels, categories)
+    wanted = set(keep if columns else [*set(roles.features) - set(exposure), *keep, *groups]) - {target, *drop}
+    roles = replace(roles, features=[name for name in names if name in wanted], exposure=next(iter(exposure), None))
+    return Choice(roles, keep, labels, categories)
 
 
-def read_training(path: Path, flags: ColumnFlags, options: TableOptions, classify: bool) -> Training:
+def read_training(path: Path, flags: ColumnFlags, options: TableOptions, classify: bool | None) -> Training:
+    """With `classify` None, the target is labels unless it holds numbers."""
     names = open_source(path, options).names
-    choice = choose_columns(names, str(path), flags)
-    target, weights, group_by, used = (
-        choice.roles.target,
-        choice.roles.weights,
-        choice.roles.groups,
-        set(choice.roles.names),
+    roles = (choice := choose_columns(names, str(path), flags)).roles
+    target, weights, exposure, group_by, used = (
+        roles.target,
+        roles.weights,
+        roles.exposure,
+        roles.groups,
+        {*roles.names},
     )
-    options = replace(options, categories=(*choice.categories, *choice.labels, *[target] * classify))
-    table = read_table(path, options, drop=[name for name in names if name not in used], require=[target, *group_by])
+    typed = replace(options, categories=(*choice.categories, *choice.labels, *[target] * bool(classify)))
+    table = read_table(path, typed, drop=[name for name in names if name not in used], require=[target, *group_by])
+    if classify is None and table.kinds.get(target) == "boolean":  # Classes keep the file's own spelling.
+        return read_training(path, flags, options, True)
     notes = table.notes
     values, rows = with_target(table.values, table.rows, target, notes)
+    classify = table.kinds[target] == "category" if classify is None else classify
     _check_target(target, table.kinds[target], values[target], classify)
-    if weights and table.kinds.get(weights) != "number":
-        raise ValueError(f"The weights in {weights!r} must be numbers, such as 1 or 0.5.")
+    if classify and exposure:
+        raise ValueError(f"--exposure is for counts and amounts, and the target {target!r} is taken as labels.")
+    for role, name in {"weights": weights, "exposures": exposure}.items():
+        if name and table.kinds.get(name) != "number":
+            raise ValueError(f"The {role} in {name!r} must be numbers, such as 1 or 0.5.")
 
     candidates = values.select([name for name in choice.roles.features if name in table.kinds])
     left_out = unfit_columns(candidates, choice, notes)
@@ -107,6 +126,8 @@ def read_training(path: Path, flags: ColumnFlags, options: TableOptions, classif
         kinds={name: table.kinds[name] for name in features.column_names},
         y=values[target],
         weight=values[weights] if weights else None,
+        exposure=values[exposure] if exposure else None,
+        has_labels=classify,
         groups=_groups(values.select(group_by), rows) if group_by else None,
         rows=rows,
         rows_without_target=len(table.rows) - len(rows),
@@ -140,7 +161,7 @@ def _check_target(name: str, kind: Kind, y: pa.ChunkedArray, classify: bool) -> 
     if classify and len(y) >= _ROWS_TO_JUDGE_CLASSES and (classes := pc.count_distinct(y).as_py()) > len(y) / 2:
         raise ValueError(
             f"The target {name!r} has {classes:,} different values in {len(y):,} rows, too many to be classes. "
-            "Merge rare classes or, if these are measurements, leave out --method classifier."
+            "Merge rare classes. If these are measurements, write them as numbers, and leave out --method classifier."
         )
 
 

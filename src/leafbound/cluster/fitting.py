@@ -16,6 +16,7 @@ from leafbound.cluster.shuffle import ShardRows, Shuffler
 from leafbound.cluster.survey import survey_table
 from leafbound.constants import SHARD_LEAF_EXPONENT
 from leafbound.estimands.mean import Mean
+from leafbound.estimands.ranges import Range
 from leafbound.estimators.regressors import HonestForestRegressor
 from leafbound.features.schema import Schema
 from leafbound.files.roles import Roles
@@ -54,6 +55,7 @@ class _Grown(NamedTuple):
     occupancy: int
     at_probes: ShardSums
     faults: list[str]
+    range: Range
 
 
 def fit_shards(
@@ -91,6 +93,7 @@ def fit_shards(
         occupancy=min(shard.occupancy for shard in grown),
         oob_mse=float(mean((probes.y - at_probes.prediction[:, 0]) ** 2)),
         typical_residual=float(mean(at_probes.residual[:, 0] ** 2)),
+        range=Range(min(shard.range.lower for shard in grown), max(shard.range.upper for shard in grown)),
     )
 
 
@@ -132,6 +135,7 @@ class _Job:
             model.plan.occupancy,
             at_probes,
             faults,
+            model.blend.range,
         )
 
     def _choose(self, number: int, sample: Sample) -> Plan:

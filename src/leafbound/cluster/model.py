@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from leafbound.archive.container import require
+from leafbound.estimands.ranges import Range
 from leafbound.features.schema import Schema
 from leafbound.learners.forest import PlainForest
 from leafbound.model import Model
@@ -26,7 +27,7 @@ from leafbound.runtime.workers import active_client, run_on, send
 from leafbound.storage.folders import ShardFile, read_shard
 from leafbound.storage.schemas import read_schema, write_schema
 from leafbound.storage.values import decode_value, encode_value
-from leafbound.theory.arguments import at_least, positive, whole
+from leafbound.theory.arguments import at_least, flag, positive, whole
 from leafbound.theory.statements import Noise
 from leafbound.trees.sample import Queries
 from leafbound.uncertainty.certified import CertifiedFormula
@@ -112,6 +113,7 @@ class ShardedModel:
     occupancy: int
     oob_mse: float
     typical_residual: float  # the mean over the table of the squared local residual, once pooled
+    range: Range
 
     @property
     def basis(self) -> str:
@@ -121,9 +123,8 @@ class ShardedModel:
     def formula(self) -> Formula:
         if self.noise:
             return CertifiedFormula(self.noise)
-        return EstimatedFormula(
-            [Term(1.0, PlainForest.coefficients, np.array(self.typical_residual))], self.units, np.zeros(1)
-        )
+        term = Term(1.0, PlainForest.coefficients, np.array(self.typical_residual))
+        return EstimatedFormula([term], self.units, np.zeros(1), self.range)
 
     def predict(self, queries: Queries) -> Floats:
         return pooled(self._ask(Shard.predict, queries)).prediction[:, 0]
@@ -156,6 +157,7 @@ class ShardedModel:
 
     def to_json(self) -> dict[str, Any]:
         record = {name: getattr(self, name) for name in _RECORD} | {"typical_lean": self.typical_residual}
+        record["bounded"] = np.isfinite([*self.range.lower, *self.range.upper]).tolist()
         return record | {"schema": write_schema(self.schema), "noise": encode_value(self.noise)}
 
     @classmethod
@@ -164,6 +166,9 @@ class ShardedModel:
         require(len(record["weight_scales"]) == len(files), "the weights do not match the shards")
         values = {name: check(name, record[name]) for name, check in _RECORD.items()}
         typical = at_least("typical_lean", record["typical_lean"], 0)
+        # Format 1 does not say.
+        below, above = (flag("bounded", side) for side in record.get("bounded", (False, False)))
+        values["range"] = Range.of(below, above)
         return cls(folder, files, schema=read_schema(record["schema"]), noise=noise, typical_residual=typical, **values)
 
     def _errors(self, sums: LocalSums) -> Errors:

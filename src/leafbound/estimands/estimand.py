@@ -3,6 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+import numpy as np
+
+from leafbound.estimands.ranges import UNBOUNDED, Range
 from leafbound.runtime.arrays import Floats
 from leafbound.theory.statements import Noise
 from leafbound.trees.sample import Sample
@@ -11,6 +14,7 @@ from leafbound.weights.weights import WeightBlock
 
 class Estimand(ABC):
     is_probability: ClassVar[bool] = False  # whether the outputs share their units, and lie in [0, 1]
+    is_rate: ClassVar[bool] = False  # whether y was divided by an exposure, and the weights multiplied by it
     noise: ClassVar[Noise | None] = None  # a statement about the noise that holds whatever the data
 
     def __init__(self, sample: Sample) -> None:
@@ -32,9 +36,16 @@ class Estimand(ABC):
         """The forest's weights, changed into those by which θ depends on the responses."""
         return block
 
-    def within_range(self, limits: Floats) -> Floats:
-        """Limits for θ, cut to the values that it can take."""
-        return limits.clip(0, 1) if self.is_probability else limits
+    @property
+    def range(self) -> Range:
+        """The values that θ can take, as far as the sample shows."""
+        return UNBOUNDED
+
+    @property
+    def is_count(self) -> bool:
+        """Whether the Poisson deviance suits y: it is never negative, and is a rate or a whole number."""
+        y, (lowest, highest) = self.sample.y, self.sample.y_range
+        return bool(lowest.min() >= 0 and (self.is_rate or (highest.max() > 1 and (y == np.floor(y)).all())))
 
     def residuals(self, estimates: Floats) -> Floats:
         """What the estimates at the leading rows leave of their responses. Tuning minimises the mean square."""

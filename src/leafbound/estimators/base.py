@@ -10,10 +10,12 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from leafbound.estimands.estimand import Estimand
+from leafbound.estimands.mean import Rate
 from leafbound.estimators.estimator import Estimator
 from leafbound.estimators.parameters import check_level
 from leafbound.features.schema import learn_schema
-from leafbound.features.vectors import read_groups, read_weights
+from leafbound.features.vectors import per_exposure, read_groups, read_weights
+from leafbound.learners.blend import PARTS
 from leafbound.learners.forest import PlainForest
 from leafbound.learners.part import Part
 from leafbound.learners.tuning.settings import check_n_jobs, read_seed, read_settings
@@ -29,6 +31,7 @@ from leafbound.runtime.arrays import Floats, Ints
 from leafbound.runtime.limits import check_memory
 from leafbound.spelling import figure
 from leafbound.theory.arguments import at_least, finite, whole
+from leafbound.trees.grower import Plan
 from leafbound.trees.sample import Queries, shuffle_sample
 from leafbound.uncertainty.errors import Errors
 from leafbound.uncertainty.functionals import Functionals, differences, mean_of
@@ -44,40 +47,31 @@ class BaseForest(Estimator[Model]):
     _estimand: ClassVar[type[Estimand]]
     _parts: ClassVar[Sequence[type[Part]]] = (PlainForest,)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Grow the forest.
-
-        Parameters
-        ----------
-        X : array or dataframe of shape (rows, features)
-            Numbers, booleans, strings, categories and dates, with missing values allowed.
-        y : array of shape (rows,)
-        sample_weight : array of shape (rows,), optional
-            Each row's weight in every mean. Rows of weight zero are dropped first.
-        groups : array of shape (rows,) or (rows, k), optional
-            Rows with the same label are one unit: they are drawn together, and their errors may be dependent.
-        """
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, exposure: Any = None) -> Self:
         check_n_jobs(self.n_jobs)
         schema, matrix = learn_schema(X)
         weight = read_weights(sample_weight, len(matrix))
+        response, learned = self._read_response(y, len(matrix))
+        response, weight = per_exposure(response, weight, exposure)
         if weight is not None and not weight.all():
             schema, matrix = learn_schema(X, keep=weight > 0)
-        response, learned = self._read_response(y, len(matrix))
+        estimand = self._estimand if exposure is None else Rate
         settings = read_settings(self.get_params(deep=False), matrix.shape[1], self._estimand)
         if settings.smoothness and len(self._parts) > 1:
+            kind = "Classifier" if estimand.is_probability else "Regressor"
             raise ValueError(
                 f"{type(self).__name__} cannot certify, because it tunes itself on the responses that it averages. "
-                "Give smoothness and noise to HonestForestRegressor, or leave them out."
+                f"Give the statements to HonestForest{kind}, or leave them out."
             )
         earlier = getattr(self, "model_", None) if self.warm_start else None
         seed = earlier.seed if earlier else read_seed(self.random_state)
         sample = shuffle_sample(matrix, response, weight, read_groups(groups, len(matrix)), schema.level_counts, seed)
         with self._threads():
             if not earlier:
-                model = fit_model(schema, self._estimand(sample), settings, seed, self._parts)
+                model = fit_model(schema, estimand(sample), settings, seed, self._parts)
                 for fault in faults_of(model):
-                    warnings.warn(fault, FitWarning, stacklevel=2)
-            elif schema == earlier.schema and sample.equals(earlier.sample):
+                    warnings.warn(fault, FitWarning, stacklevel=3)
+            elif schema == earlier.schema and sample.equals(earlier.sample) and estimand is type(earlier.estimand):
                 model = add_trees(earlier, settings)
             else:
                 raise ValueError(
@@ -99,7 +93,7 @@ class BaseForest(Estimator[Model]):
             limits = model.error_model.interval(queries, level, side)
         if model.certified and side == "both":
             _warn_if_wide(model, limits)
-        return self._by_output(model.estimand.within_range(limits))
+        return self._by_output(limits)
 
     def localize(self, X: Any = None) -> Localization:
         """Each prediction's bias, variance, leaves and likeness to the training data. Out of bag without `X`."""
@@ -230,14 +224,24 @@ class BaseForest(Estimator[Model]):
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each feature's share of the variance that the splits explain, measured on rows that did not choose them."""
+        """Each feature's share of the variance that the model explains, measured on rows that it did not learn from."""
         with self._threads():
             return shares(self._model.gains)
 
     @property
     def partition_(self) -> str:
         """The partition in use: "cart", "median", "mondrian" or "grid"."""
-        return self._model.plan.partition
+        return self._plan.partition
+
+    @property
+    def min_samples_leaf_(self) -> int:
+        """The plain forest's leaf size."""
+        return self._plan.occupancy
+
+    @property
+    def max_samples_(self) -> float:
+        """The share of the rows that each of its trees drew."""
+        return self._plan.share
 
     @property
     def statement_check_(self) -> StatementCheck | None:
@@ -260,8 +264,10 @@ class BaseForest(Estimator[Model]):
     def _titles(self) -> list[str]:
         return [f"Output {k}" for k in range(self._model.sample.y.shape[1])]
 
-    def _adopt(self, model: Model, **attributes: Any) -> None:
-        super()._adopt(model, min_samples_leaf_=model.plan.occupancy, max_samples_=model.plan.share, **attributes)
+    @property
+    def _plan(self) -> Plan:
+        with self._threads():
+            return self._model.plan
 
     @property
     def _single_output(self) -> bool:
@@ -280,6 +286,22 @@ class BaseForest(Estimator[Model]):
         answers = answers[:, 0] if scalar else answers
         estimate, std_error, lower, upper = answers[..., 0] if self._single_output else answers
         return Answer(estimate, std_error, lower, upper, self._model.basis)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Blended(BaseForest):
+    """An estimator with several kinds of part."""
+
+    # Accepted so that a certified forest's parameters get a reason when tried here, not a TypeError.
+    smoothness: None = None
+
+    @property
+    def blend_(self) -> dict[str, float]:
+        """Each kind of part's share of the prediction."""
+        shares = {kind.family(): 0.0 for kind in (*reversed(PARTS), *self._parts)}
+        for part, share in self._model.blend.shares.items():
+            shares[part.family()] += share
+        return shares
 
 
 def _warn_if_wide(model: Model, limits: Floats) -> None:

@@ -1,15 +1,18 @@
 """Class probabilities, as a regression on class indicators."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from leafbound.estimands.mean import Probabilities
-from leafbound.estimators.base import BaseForest
+from leafbound.estimators.base import BaseForest, Blended
 from leafbound.estimators.parameters import PartitionParameters, check_level
 from leafbound.features.vectors import read_labels, read_weights
+from leafbound.learners.boosted.part import BoostedChains
+from leafbound.learners.forest import PlainForest
+from leafbound.learners.smooth.part import SmoothPart
 from leafbound.results.evaluation import ClassEvaluation, evaluate_classes
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.limits import check_memory
@@ -19,6 +22,10 @@ from leafbound.trees.sample import Queries
 class BaseClassifier(ClassifierMixin, BaseForest):
     _estimand = Probabilities
     classes_: np.ndarray
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the model. y holds one label for each row, and the other arguments are as for a regressor."""
+        return self._fit(X, y, sample_weight, groups)
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of `classes_`: (queries, classes)."""
@@ -32,7 +39,7 @@ class BaseClassifier(ClassifierMixin, BaseForest):
         return self.classes_[probabilities.argmax(axis=1)]
 
     def evaluate(self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None) -> ClassEvaluation:
-        """The Brier score and accuracy on new data, beside those out of bag."""
+        """The log loss, Brier score, AUC and accuracy on new data, beside those out of bag."""
         check_level(level)
         matrix, classes = self._model.schema.encode(X), self.classes_.tolist()
         weight, (labels, codes) = read_weights(sample_weight, len(matrix)), read_labels(y, len(matrix))
@@ -72,3 +79,13 @@ class HonestForestClassifier(PartitionParameters, BaseClassifier):
 
     `smoothness` is about each class's probability, and certifies alone: an indicator is sub-Gaussian with scale ½.
     """
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class BoostedForestClassifier(BaseClassifier, Blended):
+    """Class probabilities from boosted trees and a smooth fit, both on the scale of log odds.
+
+    The parameters are those of `BoostedForestRegressor`, less `link`.
+    """
+
+    _parts = (BoostedChains, SmoothPart, PlainForest)

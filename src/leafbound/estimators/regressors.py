@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -10,9 +10,9 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 
 from leafbound.estimands.mean import Mean
-from leafbound.estimators.base import BaseForest
+from leafbound.estimators.base import BaseForest, Blended
 from leafbound.estimators.parameters import PartitionParameters, check_level, read_levels, read_numbers, read_request
-from leafbound.features.vectors import read_response, read_weights
+from leafbound.features.vectors import per_exposure, read_response, read_weights
 from leafbound.learners.blend import PARTS
 from leafbound.learners.forest import PlainForest
 from leafbound.learners.local_linear import LocalLinearForest
@@ -26,6 +26,24 @@ from leafbound.uncertainty.errors import Errors
 
 class BaseRegressor(RegressorMixin, BaseForest):
     _estimand = Mean
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, exposure: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array or dataframe of shape (rows, features)
+            Numbers, booleans, strings, categories and dates, with missing values allowed.
+        y : array of shape (rows,)
+        sample_weight : array of shape (rows,), optional
+            Each row's weight in every mean. Rows of weight zero are dropped first.
+        groups : array of shape (rows,) or (rows, k), optional
+            Rows with the same label are one unit: they are drawn together, and their errors may be dependent.
+        exposure : array of shape (rows,), optional
+            The time, area or number at risk over which each y was counted. Every answer is then about the rate,
+            y / exposure, and each row weighs as much as its exposure.
+        """
+        return self._fit(X, y, sample_weight, groups, exposure)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The estimate of E[Y | x]. With `return_std`, also its root mean square error, bias included."""
@@ -102,15 +120,20 @@ class BaseRegressor(RegressorMixin, BaseForest):
         limits = model.error_model.formula.limits(errors, level, side)
         return predictions(request, errors, limits, self._by_output(new_y), outside, model.basis)
 
-    def evaluate(self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None) -> Evaluation:
+    def evaluate(
+        self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None, *, exposure: Any = None
+    ) -> Evaluation:
         """The error on new data, and the coverage and width of the interval for a new Y, beside those out of bag."""
         check_level(level)
         matrix, outputs = self._model.schema.encode(X), self._model.sample.y.shape[1]
         weight, response = read_weights(sample_weight, len(matrix)), read_response(y, len(matrix))
         if response.shape[1] != outputs:
             raise ValueError(f"y has {response.shape[1]} columns, but the model was fitted to {outputs}.")
+        if self._model.estimand.is_rate == (exposure is None):
+            fitted = "with" if exposure is None else "without"
+            raise ValueError(f"This model was fitted {fitted} an exposure, so evaluate it {fitted} one too.")
         with self._threads():
-            return evaluate_regression(self._model, matrix, response, weight, level)
+            return evaluate_regression(self._model, matrix, *per_exposure(response, weight, exposure), level)
 
     @property
     def oob_score_(self) -> float:
@@ -168,15 +191,8 @@ class HonestForestRegressor(PartitionParameters, BaseRegressor):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _BlendedRegressor(BaseRegressor):
-    # Accepted so that a certified forest's parameters get a reason when tried here, not a TypeError.
-    smoothness: None = None
+class _BlendedRegressor(BaseRegressor, Blended):
     noise: None = None
-
-    @property
-    def blend_(self) -> dict[str, float]:
-        """Each part's share of the prediction."""
-        return {kind.tag: 0.0 for kind in PARTS} | {part.tag: share for part, share in self._model.blend.shares.items()}
 
     def _read_response(self, y: Any, rows: int) -> tuple[Floats, dict[str, Any]]:
         response, learned = super()._read_response(y, rows)
@@ -186,7 +202,7 @@ class _BlendedRegressor(BaseRegressor):
                 "Fit one model for each column, or use HonestForestRegressor."
             )
         if getattr(y, "ndim", 1) == 2:
-            warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3)
+            warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 4)
         return response, learned
 
 
@@ -197,15 +213,28 @@ class LocalLinearForestRegressor(_BlendedRegressor):
     of `HonestForestRegressor`, and `min_samples_leaf`, `max_samples` and `warm_start` apply to the plain part.
     """
 
-    _parts = (PlainForest, LocalLinearForest)
+    _parts = (LocalLinearForest, PlainForest)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BoostedForestRegressor(_BlendedRegressor):
-    """Boosted honest trees, blended with the plain and local linear forests by out-of-bag error.
+    """Boosted trees and a smooth fit, blended by out-of-bag error. On small tables the two forests may join them.
 
-    It is the most accurate of the three, and the slowest. It chooses the number and size of its own trees.
-    The parameters are those of `HonestForestRegressor`, and `min_samples_leaf`, `max_samples` and
-    `warm_start` apply to the plain part.
+    It is the most accurate estimator, and chooses the number and size of its own trees. `n_estimators`,
+    `min_samples_leaf`, `max_samples`, `max_features` and `warm_start` apply to its plain forest, which finds each
+    query's neighbours for the intervals. The other parameters are those of `HonestForestRegressor`, and:
+
+    Parameters
+    ----------
+    link : "auto", "identity", "log" or "logit", default "auto"
+        The scale on which effects add up. "auto" is "logit" for a 0/1 response. If y is never negative, it takes
+        whichever of the other two has less held-out error. Predictions are always the mean of y.
     """
 
+    link: str = "auto"
     _parts = PARTS
+
+    @property
+    def link_(self) -> str:
+        """The link in use."""
+        return self._model.blend.link.name.lower()

@@ -94,8 +94,8 @@ def _sum_of_trees(model: BaseForest) -> Model:
     fitted = model._model
     if fitted.blend.had_rivals:
         raise ValueError(
-            f"{type(model).__name__} cannot be exported: it blends in a regression that is solved for each query, "
-            "which no sum of trees can hold. Export a HonestForestRegressor, or use model.contributions(X)."
+            f"{type(model).__name__} cannot be exported: it blends in regressions which no sum of trees can hold. "
+            "Export a HonestForestRegressor or HonestForestClassifier, or use model.contributions(X)."
         )
     if fitted.sample.weight is not None:
         raise ValueError(

@@ -51,6 +51,24 @@ def read_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
     return weights
 
 
+def per_exposure(y: np.ndarray, weight: np.ndarray | None, exposure: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """y / exposure, and the weights times the exposure. Without an exposure, both as they are."""
+    if exposure is None:
+        return y, weight
+    column, *others = _read_complete(exposure, "exposure", len(y))
+    if others:
+        raise ValueError(f"exposure must hold one number per row, but it has {len(others) + 1} columns.")
+    amount, counts = as_numbers(column), np.ones(len(y)) if weight is None else weight / weight.max()
+    if (amount < 0).any():
+        column.refuse(amount < 0, "an exposure cannot be negative.")
+    if (impossible := (amount == 0) & y.any(axis=1) & (counts > 0)).any():
+        column.refuse(impossible, "y is not 0 there, so it has no rate. Correct the exposure, or drop the row.")
+    if not (counts * amount).any():
+        raise ValueError("Every exposure is zero. Give at least one row a positive exposure.")
+    with np.errstate(over="ignore"):  # The limit on the size of y refuses that.
+        return np.divide(y, amount[:, None], out=np.zeros_like(y), where=amount[:, None] > 0), counts * amount
+
+
 def as_weights(column: Column) -> np.ndarray:
     if ((weights := as_numbers(column)) < 0).any():
         column.refuse(weights < 0, "a weight cannot be negative.")

@@ -31,10 +31,13 @@ class Roles:
     target: str
     weights: str | None
     groups: list[str]
+    exposure: str | None = None
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.features, self.target, *filter(None, [self.weights]), *self.groups]))
+        return list(
+            dict.fromkeys([*self.features, self.target, *filter(None, [self.weights, self.exposure]), *self.groups])
+        )
 
 
 def assign_roles(names: Sequence[str], target: str, features: Any, weights: str | None, groups: Any) -> Roles:

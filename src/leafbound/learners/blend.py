@@ -3,24 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import combinations
 
 import numpy as np
 
-from leafbound.constants import PART_PRICE
-from leafbound.learners.chains import BoostedChains
+from leafbound.estimands.ranges import Range
+from leafbound.learners.boosted.part import BoostedChains
 from leafbound.learners.forest import ForestPart, PlainForest
+from leafbound.learners.honest_chains import HonestChains
+from leafbound.learners.links import Link
 from leafbound.learners.local_linear import LocalLinearForest
-from leafbound.learners.part import Part
+from leafbound.learners.part import Contest, Part
+from leafbound.learners.shares import choose_shares
+from leafbound.learners.smooth.part import SmoothPart
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.caching import Recomputes, cached_property
-from leafbound.trees.grower import Grower
 from leafbound.trees.sample import Queries
 
-# Every kind of part. The boosted regressor tries them all, and a model file names them by their tags.
-PARTS: list[type[Part]] = [PlainForest, LocalLinearForest, BoostedChains]
+# Every kind of part, in the order in which they are fitted. A model file names them by their tags.
+PARTS: list[type[Part]] = [BoostedChains, HonestChains, SmoothPart, LocalLinearForest, PlainForest]
 
-_MOST_JUDGES = 50_000
+_MOST_JUDGES = 200_000
+_ROWS_FOR_GAINS, _MOVES_FOR_GAINS = 4096, 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,16 +31,42 @@ class Blend(Recomputes):
     plain: PlainForest  # kept even without a share, for its weights
     shares: dict[Part, float]  # positive, and summing to one
     had_rivals: bool  # whether other kinds of part were tried
+    link: Link = Link.IDENTITY  # the scale on which the parts that have a choice were fitted
 
     def predict(self, queries: Queries) -> Floats:
         """(queries, outputs)."""
-        if self.is_plain:
-            return self.plain.predict(queries)
-        return self._mix([part.predict(queries) for part in self.shares])
+        return self.plain.predict(queries) if self.is_plain else self.range.clip(self._unclipped(queries))
 
     def contributions(self, queries: Queries) -> Floats:
-        """(queries, outputs, features)."""
-        return self._mix([part.contributions(queries) for part in self.shares])
+        """(queries, outputs, features). Where the range cuts a prediction, the moves that way share the cut."""
+        moves = self._mix([part.contributions(queries) for part in self.shares])
+        if not self.is_plain:
+            unclipped = self._unclipped(queries)
+            cut = (self.range.clip(unclipped) - unclipped)[..., None]
+            to_blame = np.where(moves * np.sign(cut) < 0, moves, 0)
+            total = to_blame.sum(axis=-1, keepdims=True)
+            moves += cut * np.divide(to_blame, total, out=to_blame, where=total != 0)
+        return moves
+
+    @cached_property
+    def range(self) -> Range:
+        return self.plain.estimand.range if self.link is not Link.LOGIT else Range.of(True, True)
+
+    @cached_property
+    def gains(self) -> Floats:
+        """The variance that each feature explains: (outputs, features). Without an effect it averages zero.
+
+        For a feature's out-of-bag contribution c and the residual r, that is Cov(c, c + r). If c is real, r is
+        unrelated to it. If c only fitted noise, r holds −c.
+        """
+        if self.is_plain:
+            return self.plain.gains
+        sample = self.plain.sample
+        rows = sample.spaced_rows(min(_ROWS_FOR_GAINS, _MOVES_FOR_GAINS // (sample.X[0].size * sample.y[0].size) + 64))
+        queries, weight = Queries(sample.X[rows], rows), sample.row_weights[rows]
+        moves = self.contributions(queries)
+        moves -= np.average(moves, axis=0, weights=weight)
+        return np.average(moves * (moves + (sample.y[rows] - self.predict(queries))[..., None]), axis=0, weights=weight)
 
     @cached_property
     def is_plain(self) -> bool:
@@ -46,7 +75,8 @@ class Blend(Recomputes):
     @cached_property
     def out_of_bag(self) -> Floats:
         """(rows of the sample, outputs)."""
-        return self._mix([part.out_of_bag for part in self.shares])
+        mixed = self._mix([part.out_of_bag for part in self.shares])
+        return mixed if self.is_plain else self.range.clip(mixed)
 
     @cached_property
     def residuals(self) -> Floats:
@@ -69,33 +99,19 @@ class Blend(Recomputes):
             found[smoother] = found.get(smoother, 0) + share
         return found
 
+    def _unclipped(self, queries: Queries) -> Floats:
+        return self._mix([part.predict(queries) for part in self.shares])
+
     def _mix(self, answers: list[Floats]) -> Floats:
         return reduce(np.add, map(np.multiply, self.shares.values(), answers))
 
 
-def fit_blend(plain: PlainForest, grower: Grower, kinds: Sequence[type[Part]]) -> Blend:
-    """The best blend of parts of these kinds, the plain forest first. A part that does not help is dropped."""
+def fit_blend(plain: PlainForest, link: Link, seed: int, kinds: Sequence[type[Part]]) -> Blend:
+    """The best blend of parts of these kinds, the plain forest last. A part that does not help is dropped."""
     if len(kinds) == 1:
         return Blend(plain, {plain: 1.0}, had_rivals=False)
-    sample, judges = plain.sample, plain.sample.leading(_MOST_JUDGES)
-    candidates = [candidate for kind in kinds if (candidate := kind.fit(plain, grower, judges))]
-    errors = np.stack([plain.estimand.residuals(candidate.out_of_bag) for candidate in candidates], axis=1)
-    gram = sample.mean(np.einsum("rao,rbo->rab", errors, errors))
-    gram -= np.diag(np.minimum([candidate.excess for candidate in candidates], gram.diagonal() / 2))
-    shares = _best_shares(gram, PART_PRICE / min(sample.unit_count, judges.size))
-    kept = {each.part: share for each, share in zip(candidates, shares.tolist(), strict=True) if share}
-    return Blend(plain, kept, had_rivals=True)
-
-
-def _best_shares(gram: Floats, price: float) -> Floats:
-    """The shares a ≥ 0, summing to one, that minimise aᵀ·gram·a × (1 + price × the number of parts)."""
-    best, lowest = np.eye(len(gram))[0], gram[0, 0] * (1 + price)
-    for count in range(1, len(gram) + 1):
-        for chosen in map(list, combinations(range(len(gram)), count)):
-            solution = np.linalg.lstsq(gram[np.ix_(chosen, chosen)], np.ones(count))[0]
-            if solution.min() > 0:
-                shares = np.zeros(len(gram))
-                shares[chosen] = solution / solution.sum()
-                if (error := shares @ gram @ shares * (1 + price * count)) < lowest:
-                    best, lowest = shares, error
-    return best
+    contest = Contest(plain, link, seed, plain.sample.leading(_MOST_JUDGES))
+    for kind in kinds:
+        contest.candidates += kind.fit(contest)
+    shares = zip(contest.candidates, choose_shares(contest).tolist(), strict=True)
+    return Blend(plain, {each.part: share for each, share in shares if share}, True, link)

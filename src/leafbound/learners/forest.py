@@ -1,19 +1,20 @@
 """A forest as a part: any estimand under a forest's weights, and the plain forest that every model holds."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from leafbound.archive.container import Reader, Writer
 from leafbound.archive.forests import ForestFormat
-from leafbound.constants import MEAN_ERROR, SLOPE_ERROR
+from leafbound.constants import MEAN_ERROR, ROWS_FOR_PLAIN, SLOPE_ERROR
 from leafbound.estimands.estimand import Estimand
-from leafbound.learners.part import Candidate, Part, Record
+from leafbound.learners.part import Candidate, Contest, Part, Record
+from leafbound.learners.tuning.curve import RiskCurve
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.caching import cached_property
 from leafbound.trees.forest import Forest
-from leafbound.trees.grower import Grower, Plan
+from leafbound.trees.grower import Plan
 from leafbound.trees.routing import NO_LEAF
 from leafbound.trees.sample import TYPICAL_ROWS, Queries
 from leafbound.weights.averages import Average
@@ -30,8 +31,15 @@ class ForestPart(Part):
     coefficients = SLOPE_ERROR
 
     def __init__(self, estimand: Estimand, forest: Forest) -> None:
-        self.estimand, self.forest, self.sample = estimand, forest, estimand.sample
-        self.weights = Weights(forest, self.sample)
+        self.estimand, self.sample, self._forest = estimand, estimand.sample, forest
+
+    @property
+    def forest(self) -> Forest:
+        return self._forest
+
+    @cached_property
+    def weights(self) -> Weights:
+        return Weights(self.forest, self.sample)
 
     def predict(self, queries: Queries) -> Floats:
         return self.means(queries, self.estimand.solve)
@@ -70,19 +78,44 @@ class ForestPart(Part):
         return [mean_paths(self.weights, y) for y in self.sample.y.T]
 
 
+class Growth(NamedTuple):
+    forest: Forest
+    plan: Plan
+    curve: RiskCurve | None  # if choosing the leaf size left one
+
+
 class PlainForest(ForestPart):
-    """The forest that a user's settings describe. Its weights say which rows are a query's neighbours."""
+    """The forest that a user's settings describe. Its weights say which rows are a query's neighbours.
+
+    Without a share it is not needed to predict. So it may be given as a function, which grows it on first use.
+    """
 
     tag = "plain"
     coefficients = MEAN_ERROR
 
-    def __init__(self, estimand: Estimand, forest: Forest, plan: Plan) -> None:
-        super().__init__(estimand, forest)
-        self.plan = plan
+    def __init__(self, estimand: Estimand, growth: Growth | Callable[[], Growth]) -> None:
+        self.estimand, self.sample, self._growth = estimand, estimand.sample, growth
+
+    @property
+    def growth(self) -> Growth:
+        if callable(growth := self._growth):
+            self._growth = growth = growth()
+        return growth
+
+    @property
+    def forest(self) -> Forest:
+        return self.growth.forest
+
+    @property
+    def plan(self) -> Plan:
+        return self.growth.plan
 
     @classmethod
-    def fit(cls, plain: "PlainForest", grower: Grower, judges: Queries) -> Candidate:
-        return Candidate(plain, plain.predict(judges))
+    def fit(cls, contest: Contest) -> list[Candidate]:
+        plain = contest.plain
+        if contest.candidates and callable(plain._growth) and plain.sample.size > ROWS_FOR_PLAIN:
+            return []
+        return [Candidate(plain, plain.predict(contest.judges))]
 
     def write(self, file: Writer, forests: ForestFormat) -> Record:
         """Nothing: a model file holds this forest whether or not it has a share."""

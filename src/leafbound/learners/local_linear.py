@@ -7,10 +7,11 @@ import numpy as np
 
 from leafbound.archive.container import Reader, Writer, require
 from leafbound.archive.forests import ForestFormat
-from leafbound.constants import SLOPE_PRICE, USUAL_SHARE
+from leafbound.constants import ROWS_FOR_SLOPES, SLOPE_PRICE, USUAL_SHARE
 from leafbound.estimands.local_slope import LocalSlope, regress
 from leafbound.learners.forest import ForestPart, PlainForest
-from leafbound.learners.part import Candidate, Record
+from leafbound.learners.part import Candidate, Contest, Record
+from leafbound.learners.smooth.part import SmoothPart
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.threads import blocks, run_all
 from leafbound.theory.arguments import positive
@@ -35,20 +36,24 @@ class LocalLinearForest(ForestPart):
     estimand: LocalSlope
 
     @classmethod
-    def fit(cls, plain: PlainForest, grower: Grower, judges: Queries) -> Candidate | None:
-        sample, gains = plain.sample, plain.gains[0]
+    def fit(cls, contest: Contest) -> list[Candidate]:
+        """Beside other parts, it gains only on a small sample whose response has shown itself to be smooth."""
+        plain, sample, leader = contest.plain, contest.sample, contest.leader()
+        if leader and not (isinstance(leader, SmoothPart) and sample.size <= ROWS_FOR_SLOPES):
+            return []
+        grower, gains = contest.grower, plain.gains[0]
         ranked = np.argsort(-gains, kind="stable")
         most = int(np.clip(np.sqrt(2 * _MOST_MOMENTS / sample.size) - 2, 1, _MOST_FEATURES))
         by_chance = max(-gains.min(), 0)  # A feature without an effect is as likely to gain as to lose.
         features = ranked[(gains[ranked] > by_chance) & (sample.level_counts[ranked] == 0)][:most]
         if not len(features):
-            return None
+            return []
         widest, plan = LocalSlope(sample, features, _RIDGES[0]), replace(plain.plan, share=USUAL_SHARE)
         labels, trees = widest.labels(), range(plain.forest.tree_count)
         best = _tune(grower, widest, labels, plan)
         forest = grower.grow(labels, replace(plan, occupancy=best.occupancy), trees, Stream.SLOPES, "Fitting slopes")
         part = cls(LocalSlope(sample, features[: best.features], best.ridge), forest)
-        return Candidate(part, part.predict(judges))
+        return [Candidate(part, part.predict(contest.judges))]
 
     def contributions(self, queries: Queries) -> Floats:
         """The paths to the weighted mean, and what the slopes add to it."""

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from leafbound.archive.container import Reader, Writer
 from leafbound.archive.forests import ForestFormat
 from leafbound.constants import Coefficients
+from leafbound.learners.links import Link
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.caching import Recomputes, cached_property
 from leafbound.trees.grower import Grower
@@ -30,17 +32,49 @@ class Candidate(NamedTuple):
     excess: float = 0.0  # how much of their squared error a new query would not suffer
 
 
+@dataclass(eq=False)
+class Contest:
+    """What a part is fitted from. Parts enter in turn, so one that cannot win a share may see that, and stay out."""
+
+    plain: "PlainForest"
+    link: Link
+    seed: int
+    judges: Queries  # the sample's leading rows
+    candidates: list[Candidate] = field(default_factory=list)
+
+    @property
+    def sample(self) -> Sample:
+        return self.plain.sample
+
+    @cached_property
+    def grower(self) -> Grower:
+        return Grower(self.sample, self.seed)
+
+    def errors(self, candidate: Candidate) -> Floats:
+        return self.plain.estimand.residuals(candidate.out_of_bag)
+
+    def leader(self) -> "Part | None":
+        """The part with the least error so far."""
+        best = min(self.candidates, key=lambda each: self.sample.mean(self.errors(each) ** 2).sum(), default=None)
+        return best.part if best else None
+
+
 class Part(Recomputes, ABC):
     """A training row among the queries is always answered without its unit."""
 
-    tag: ClassVar[str]  # its name in `blend_` and in a model file
+    tag: ClassVar[str]  # its name in a model file
     coefficients: ClassVar[Coefficients]
     sample: Sample
 
     @classmethod
     @abstractmethod
-    def fit(cls, plain: "PlainForest", grower: Grower, judges: Queries) -> Candidate | None:
-        """The part, judged on the sample's leading rows. None if it has nothing to add to the plain forest."""
+    def fit(cls, contest: Contest) -> list[Candidate]:
+        """The part, or several that differ. None at all if it has nothing to add."""
+
+    @classmethod
+    def family(cls) -> str:
+        """Its name in `blend_`."""
+        return cls.tag
 
     @abstractmethod
     def predict(self, queries: Queries) -> Floats:

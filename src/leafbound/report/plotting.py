@@ -89,12 +89,11 @@ def plot_profile(
 
 
 def draw_answer(subject: Subject, answer: Profile, output: int, ax: Axes | None) -> Axes:
-    estimate, lower, upper = band(subject, answer, output)
+    estimate, lower, upper = band(answer, output)
     name = subject.name(output) if subject.classes else f"mean {subject.name(output)}"
     return draw_profile(answer.feature, answer.value, answer.curve, estimate, lower, upper, subject.basis, ax, name)
 
 
-def band(subject: Subject, answer: Profile, output: int) -> Floats:
+def band(answer: Profile, output: int) -> Floats:
     """One output's estimate, lower limit and upper limit: (3, points)."""
-    figures = np.array([answer.estimate, answer.lower, answer.upper]).reshape(3, len(answer.value), -1)
-    return subject.model.estimand.within_range(figures[..., output])
+    return np.array([answer.estimate, answer.lower, answer.upper]).reshape(3, len(answer.value), -1)[..., output]

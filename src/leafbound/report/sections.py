@@ -155,7 +155,7 @@ def _calibration(subject: Subject) -> Section:
         "Calibration",
         "\n".join([*(subject.calibration.verdict[k] for k in shown), _left_out(subject)]).strip(),
         "Rows are sorted by their prediction and averaged in batches. If predictions can be taken at face value, the "
-        "dots lie on the dashed line, give or take their bars. “Out of bag” means predicted by trees that had "
+        "dots lie on the dashed line, give or take their bars. “Out of bag” means predicted by a fit that had "
         "not seen the row.",
         [
             render(
@@ -177,7 +177,7 @@ def _importances(subject: Subject) -> Section | None:
     return Section(
         "Which features matter",
         f"The model relies most on {_listed(leaders)}." if leaders else "No feature stands out.",
-        "Each bar is a feature's share of what the trees explain. Features that move together share the credit, and "
+        "Each bar is a feature's share of what the model explains. Features that move together share the credit, and "
         "a long bar does not show that a feature is a cause.",
         [render(partial(plotting.plot_importances, subject), "Each feature's share of the importance", height=height)],
     )
@@ -203,7 +203,7 @@ def _profiles(subject: Subject) -> Section | None:
 
 
 def _profile_images(subject: Subject, answers: list[Profile], output: int, width: float, height: float) -> list[Image]:
-    ends = np.concatenate([plotting.band(subject, answer, output).ravel() for answer in answers])
+    ends = np.concatenate([plotting.band(answer, output).ravel() for answer in answers])
     ends = ends[np.isfinite(ends)]
 
     def draw(answer: Profile, ax: Axes) -> None:

@@ -54,7 +54,7 @@ class Subject:
             return f"probability of {quoted(self.classes[output], 18)}"
         if self.output_count > 1:
             return f"output {output % self.output_count}"
-        return shorten(self.metadata.get("target") or "response", 26)
+        return shorten(self.metadata.get("target") or "response", 26) + " rate" * self.model.estimand.is_rate
 
     @property
     def basis(self) -> str:

@@ -56,7 +56,7 @@ def particulars(subject: Subject) -> list[str]:
 
 
 def _of_one_output(subject: Subject) -> tuple[str, list[Score]]:
-    sample, score = subject.sample, subject.diagnosis.oob_score
+    sample, score, deviance = subject.sample, subject.diagnosis.oob_score, subject.diagnosis.deviance
     miss, spread = np.sqrt([subject.diagnosis.oob_mse, subject.sample.y_variance[0]])
     misses = np.abs(subject.model.blend.residuals)[:, 0]
     most = np.quantile(misses, 0.9, weights=sample.row_weights, method="inverted_cdf")
@@ -69,6 +69,7 @@ def _of_one_output(subject: Subject) -> tuple[str, list[Score]]:
         Score(rounded(miss), "typical miss (root mean square error)"),
         Score(rounded(most), "nine misses in ten were no larger"),
         Score(percent(max(score, 0)), "of the variation is explained (R²)"),
+        *([] if deviance is None else [Score(rounded(deviance), "mean Poisson deviance (lower is better)")]),
     ]
 
 
@@ -88,6 +89,7 @@ def _of_outputs(subject: Subject) -> tuple[str, list[Score]]:
 
 
 def _of_classes(subject: Subject) -> tuple[str, list[Score]]:
+    loss, area = subject.diagnosis.log_loss, subject.diagnosis.auc
     accuracy, commonest = subject.estimator.oob_score_, float(subject.sample.mean(subject.sample.y).max())
     lead = (
         f"On {subject.units} that it has not seen, the model picks the right class {percent(accuracy)} of the time. "
@@ -97,11 +99,14 @@ def _of_classes(subject: Subject) -> tuple[str, list[Score]]:
         Score(percent(accuracy), f"right, among {subject.output_count:,} classes"),
         Score(percent(commonest), "right without a model"),
         Score(percent(max(subject.diagnosis.oob_score, 0)), "of the variation is explained by the probabilities"),
+        Score(rounded(loss or 0), "log loss (lower is better)"),
+        *([] if area is None else [Score(f"{area:.3f}", "AUC (0.5 is chance, and 1 is perfect)")]),
     ]
 
 
 def _target(subject: Subject) -> str:
-    return quoted(target) if (target := subject.metadata.get("target")) else "the response"
+    name = quoted(target) if (target := subject.metadata.get("target")) else "the response"
+    return f"the rate of {name}" if subject.model.estimand.is_rate else name
 
 
 def _limits(subject: Subject) -> list[str]:
@@ -132,7 +137,7 @@ def _trust(subject: Subject) -> list[str]:
     if not (check := subject.model.check):
         unseen = "any row of its group" if subject.sample.grouped else "it"
         return [
-            f"Every figure here is estimated from the data. Each row was predicted by trees that had not seen "
+            f"Every figure here is estimated from the data. Each row was predicted by a fit that had not seen "
             f"{unseen}, so the figures should carry over to new {subject.units} from the same source. They say little "
             "about conditions that the table does not cover."
         ]

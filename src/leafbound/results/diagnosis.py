@@ -10,6 +10,7 @@ from leafbound.learners.tuning.pilot import CertifiedCurve, Pilot
 from leafbound.model import Model
 from leafbound.results.findings import Finding, found, sentences
 from leafbound.results.localization import limited_by
+from leafbound.results.scores import auc, deviance, log_loss
 from leafbound.results.tabular import Prose, text_table
 from leafbound.runtime.arrays import Floats
 from leafbound.theory.statements import Modulus
@@ -34,6 +35,8 @@ class Diagnosis(Prose):
     ----------
     oob_mse, oob_score
         The measured out-of-bag squared error, and R².
+    log_loss, auc, deviance
+        Out of bag: the first two for classes, and the mean Poisson deviance for a count or a rate. Else None.
     noise
         What is left of `oob_mse` after estimates of the two terms below. It is never certified.
     approximation, sampling
@@ -76,6 +79,9 @@ class Diagnosis(Prose):
     certified_curve: CertifiedCurve | None = None
     bias_shares: dict[str, float] | None = None
     statement_check: StatementCheck | None = None
+    log_loss: float | None = None
+    auc: float | None = None
+    deviance: float | None = None
 
     def text(self) -> str:
         steps = "".join(f"\n- {step}" for step in self.advice)
@@ -100,11 +106,9 @@ def diagnose(model: Model) -> Diagnosis:
     noise, score = max(mse - approximation - sampling, 0.0), 1 - mse / variance if variance > 0 else 1.0
     if approximation + sampling > mse:  # The excess cannot pass the whole.
         approximation, sampling = (term * mse / (approximation + sampling) for term in (approximation, sampling))
-    kind = (
-        "class_accuracy" if model.estimand.is_probability else "joint_accuracy" if sample.y.shape[1] > 1 else "accuracy"
-    )
+    kind, scores = _scores(model)
     findings = [
-        found(kind, units=sample.unit_name, mse=mse, score=score),
+        found(kind, units=sample.unit_name, mse=mse, score=score, **scores),
         *_limits(model, noise, approximation, sampling),
     ]
     told = Diagnosis(
@@ -122,15 +126,28 @@ def diagnose(model: Model) -> Diagnosis:
         verdict=(),
         advice=(),
         basis=model.basis,
+        log_loss=scores.get("log_loss"),
+        auc=scores.get("auc"),
+        deviance=scores.get("deviance"),
     )
     if model.certified and model.check:
         told = _certified(model, model.certified, model.check, told)
     return replace(told, verdict=sentences(told.findings), advice=sentences(told.steps))
 
 
+def _scores(model: Model) -> tuple[str, dict[str, float | None]]:
+    """The kind of finding that says how good the fit is, and the further scores that suit y."""
+    rows = model.sample.y, model.blend.out_of_bag, model.sample.weight
+    if model.estimand.is_probability:
+        return "class_accuracy", {"log_loss": log_loss(*rows), "auc": auc(*rows)}
+    if model.sample.y.shape[1] > 1:
+        return "joint_accuracy", {}
+    return ("count_accuracy", {"deviance": deviance(*rows)}) if model.estimand.is_count else ("accuracy", {})
+
+
 def _limits(model: Model, noise: float, approximation: float, sampling: float) -> Iterator[Finding]:
     mse, larger = noise + approximation + sampling, str(limited_by(approximation, sampling))
-    if not len(model.forest.splits):
+    if model.blend.is_plain and not len(model.forest.splits):
         yield found("no_split")
     if noise:
         yield found("error_shares", noise=noise / mse, approximation=approximation / mse, sampling=sampling / mse)

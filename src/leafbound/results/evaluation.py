@@ -1,12 +1,13 @@
 """How a model does on new data, beside what its out-of-bag rows promised."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from leafbound.model import Model
 from leafbound.results.findings import Finding, found, sentences
+from leafbound.results.scores import auc, deviance, log_loss
 from leafbound.results.tabular import Prose, text_table
 from leafbound.runtime.arrays import Floats
 from leafbound.spelling import figure
@@ -27,6 +28,8 @@ class Evaluation(Prose):
         The number of new rows, and the level of the response interval.
     mse
         The weighted mean squared error.
+    deviance
+        The mean Poisson deviance, if y is a count or a rate. Else None.
     coverage, width
         The share of responses inside the interval for a new Y, and its mean width.
     outside
@@ -49,6 +52,8 @@ class Evaluation(Prose):
     worse: bool
     verdict: tuple[str, ...]
     basis: str = "estimated"
+    deviance: float | None = None
+    oob_deviance: float | None = None
 
     def text(self) -> str:
         lines = {
@@ -56,6 +61,8 @@ class Evaluation(Prose):
             f"coverage of the {100 * self.level:g}% interval": (f"{self.coverage:.1%}", f"{self.oob_coverage:.1%}"),
             "mean width": (figure(self.width), figure(self.oob_width)),
         }
+        if self.deviance is not None and self.oob_deviance is not None:
+            lines["mean Poisson deviance"] = figure(self.deviance), figure(self.oob_deviance)
         return _side_by_side(lines, self.verdict)
 
 
@@ -63,6 +70,7 @@ class Evaluation(Prose):
 class ClassEvaluation(Prose):
     """A classifier on new data. `brier` is the squared error of the probabilities, summed over the classes.
 
+    `auc` is the mean over the classes of each against the rest, or None if the rows are all of one class.
     The other fields are as in `Evaluation`.
     """
 
@@ -71,6 +79,10 @@ class ClassEvaluation(Prose):
     oob_brier: float
     accuracy: float
     oob_accuracy: float
+    log_loss: float
+    oob_log_loss: float
+    auc: float | None
+    oob_auc: float | None
     outside: float
     worse: bool
     verdict: tuple[str, ...]
@@ -80,7 +92,10 @@ class ClassEvaluation(Prose):
         lines = {
             "Brier score": (figure(self.brier), figure(self.oob_brier)),
             "accuracy": (f"{self.accuracy:.1%}", f"{self.oob_accuracy:.1%}"),
+            "log loss": (figure(self.log_loss), figure(self.oob_log_loss)),
         }
+        if self.auc is not None and self.oob_auc is not None:
+            lines["AUC"] = f"{self.auc:.3f}", f"{self.oob_auc:.3f}"
         return _side_by_side(lines, self.verdict)
 
 
@@ -97,7 +112,11 @@ def evaluate_regression(model: Model, X: Floats, y: Floats, weight: Floats | Non
         findings.append(found("too_narrow", coverage=1 - missed))
     outside = _share_outside(model, X, weight)
     verdict, figures = sentences(_concluded(findings, len(X), outside)), (mse, oob_mse, 1 - missed, 1 - oob_missed)
-    return Evaluation(len(X), level, *figures, width, oob_width, outside, bool(findings), verdict)
+    told = Evaluation(len(X), level, *figures, width, oob_width, outside, bool(findings), verdict)
+    if not model.estimand.is_count:
+        return told
+    new, old = (deviance(*rows) for rows in _new_and_old(model, X, y, weight))
+    return replace(told, deviance=new, oob_deviance=old)
 
 
 def evaluate_classes(model: Model, X: Floats, y: Floats, weight: Floats | None) -> ClassEvaluation:
@@ -113,7 +132,16 @@ def evaluate_classes(model: Model, X: Floats, y: Floats, weight: Floats | None) 
     findings = _concluded([found("worse_brier", new=brier, old=oob_brier)] if worse[0] else [], len(X), outside)
     if unknown := np.count_nonzero(~y.any(axis=1)):
         findings.append(found("unknown_class", rows=unknown))
-    return ClassEvaluation(len(X), brier, oob_brier, 1 - missed, 1 - oob_missed, outside, worse[0], sentences(findings))
+    new, old = _new_and_old(model, X, y, weight)
+    scores = brier, oob_brier, 1 - missed, 1 - oob_missed, log_loss(*new), log_loss(*old), auc(*new), auc(*old)
+    return ClassEvaluation(len(X), *scores, outside, worse[0], sentences(findings))
+
+
+def _new_and_old(
+    model: Model, X: Floats, y: Floats, weight: Floats | None
+) -> list[tuple[Floats, Floats, Floats | None]]:
+    """The responses, predictions and weights of the new rows, and of the training rows out of bag."""
+    return [(y, model.blend.predict(Queries(X)), weight), (model.sample.y, model.blend.out_of_bag, model.sample.weight)]
 
 
 def _compare(

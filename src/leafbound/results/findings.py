@@ -11,11 +11,14 @@ _APPROXIMATION, _SAMPLING = "(leaves too wide to follow the response)", "(too fe
 _ACCURACY = (
     "On {{units}} that it has not seen, the model {}, and explains {{score:explained}} of the variance of the response."
 )
+_MISSES = _ACCURACY.format("typically misses by {mse:root} (out-of-bag root mean square error)")
 _SENTENCES = {
     # How good the fit is.
     "constant": "The response is constant, so every prediction is that constant.",
-    "accuracy": _ACCURACY.format("typically misses by {mse:root} (out-of-bag root mean square error)"),
-    "class_accuracy": _ACCURACY.format("has a Brier score of {mse:figure} (out of bag, summed over the classes)"),
+    "accuracy": _MISSES,
+    "count_accuracy": _MISSES + " Its mean Poisson deviance is {deviance:figure}.",
+    "class_accuracy": _ACCURACY.format("has a Brier score of {mse:figure} (out of bag, summed over the classes)")
+    + " Its log loss is {log_loss:figure}{auc:auc}.",
     "joint_accuracy": _ACCURACY.format(
         "has a mean squared error of {mse:figure} (out of bag, summed over the outputs)"
     ),
@@ -74,6 +77,7 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
     "root_up": lambda square: figure(float(Context(prec=4, rounding=ROUND_CEILING).create_decimal(square**0.5))),
     "explained": lambda score: f"{score:.0%}" if 0.005 < score < 0.995 else "none" if score < 0.5 else "over 99%",
     "training_rows": lambda rows: "the training rows" if rows is None else f"{rows:,} random training rows",
+    "auc": lambda area: "" if area is None else f", and its AUC {area:.3f}",
     "each": lambda outputs: " for each output" if outputs > 1 else "",
     "constant": lambda euclidean: "a constant for each feature" if euclidean else "a smaller constant for it",
 }

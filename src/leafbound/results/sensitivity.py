@@ -76,7 +76,7 @@ def sensitivity(model: Model, queries: Queries, multiples: Floats, level: float,
         errors.prediction[query],
         half_width(bias, np.sqrt(errors.sampling[query]), 1 - level, noise.tails),
     )
-    lower, upper = model.estimand.within_range(np.array([prediction - reach, prediction + reach]))
+    lower, upper = model.error_model.formula.range.clip(np.array([prediction - reach, prediction + reach]))
     return Sensitivity(query, multiple, prediction, lower, upper, model.statements)
 
 

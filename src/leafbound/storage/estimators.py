@@ -10,7 +10,7 @@ import numpy as np
 
 from leafbound.archive.container import HEADER, Reader, Writer, blaming, require
 from leafbound.estimators.base import BaseForest
-from leafbound.estimators.classifiers import BaseClassifier, HonestForestClassifier
+from leafbound.estimators.classifiers import BaseClassifier, BoostedForestClassifier, HonestForestClassifier
 from leafbound.estimators.estimator import Estimator
 from leafbound.estimators.regressors import BoostedForestRegressor, HonestForestRegressor, LocalLinearForestRegressor
 from leafbound.files.atomic import StrPath, atomic_path
@@ -28,6 +28,7 @@ ESTIMATORS: dict[str, type[BaseForest]] = {
     "classifier": HonestForestClassifier,
     "local_linear": LocalLinearForestRegressor,
     "boosted": BoostedForestRegressor,
+    "boosted_classifier": BoostedForestClassifier,
 }
 
 
@@ -39,7 +40,8 @@ def write_file(estimator: BaseForest, path: StrPath) -> None:
     header = STAMP | describe(estimator, model.seed) | {"estimator": kind, "classes": classes}
     with atomic_path(path) as temporary, temporary.open("wb") as stream, ZipFile(stream, "w") as archive:
         file = Writer(archive)
-        file.finish(header | write_model(file, model))
+        with estimator._threads():
+            file.finish(header | write_model(file, model))
 
 
 def read_file(path: StrPath) -> BaseForest:

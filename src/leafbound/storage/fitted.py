@@ -9,8 +9,10 @@ import numpy as np
 from leafbound.archive.container import Reader, Writer, require
 from leafbound.archive.forests import ForestFormat
 from leafbound.estimands.estimand import Estimand
+from leafbound.estimands.mean import Mean, Rate
 from leafbound.learners.blend import Blend
-from leafbound.learners.forest import PlainForest
+from leafbound.learners.forest import Growth, PlainForest
+from leafbound.learners.links import Link
 from leafbound.learners.part import Part, Record
 from leafbound.learners.tuning.curve import RiskCurve
 from leafbound.learners.tuning.domain import stated_limits
@@ -50,6 +52,8 @@ def write_model(file: Writer, model: Model) -> Record:
         "sample": _write_sample(file, model.sample),
         "plan": _write_plan(file, model.plan),
         "curve": model.measured_curve and _write_curve(file, model.measured_curve),
+        "link": model.blend.link.name.lower(),
+        "rate": model.estimand.is_rate,
         "settings": encode_values(vars(model.settings)),
         "parts": [
             {"tag": part.tag, "share": share, **part.write(file, forests)} for part, share in model.blend.shares.items()
@@ -70,15 +74,18 @@ def read_model(file: Reader, header: Record, estimand: type[Estimand], kinds: Se
         stated_limits(schema, settings.domain)
     require(type(header["seed"]) is int and header["seed"] >= 0, "the seed is not a whole number")
     forests, by_tag = ForestFormat(sample), {kind.tag: kind for kind in kinds}
-    plain = PlainForest(estimand(sample), forests.read(file, "forest", plan.honesty), plan)
+    if flag("rate", header["rate"]):
+        require(estimand is Mean, "classes have no rate")
+        estimand = Rate
+    curve = None if header["curve"] is None else _read_curve(file, header["curve"], sample)
+    plain = PlainForest(estimand(sample), Growth(forests.read(file, "forest", plan.honesty), plan, curve))
     shares = {
         by_tag[part["tag"]].read(file, forests, part, plain): positive("a share", part["share"])
         for part in header["parts"]
     }
     require(np.isclose(sum(shares.values()), 1), "the shares do not sum to one")
-    curve = None if header["curve"] is None else _read_curve(file, header["curve"], sample)
     settings = replace(settings, n_estimators=plain.forest.tree_count)
-    return Model(schema, settings, header["seed"], Blend(plain, shares, had_rivals=len(kinds) > 1), curve)
+    return Model(schema, settings, header["seed"], Blend(plain, shares, len(kinds) > 1, Link[header["link"].upper()]))
 
 
 def _write_sample(file: Writer, sample: Sample) -> Record:

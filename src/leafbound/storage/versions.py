@@ -44,9 +44,12 @@ def _from_version_1(header: Record) -> Record:
         "smoothness": smoothness,
         "noise": noise,
         "domain": asked.get("domain") if plan["has_domain"] else None,
+        "link": "auto" if header["estimator"] == "boosted" else "identity",
     }
-    shares = zip(("plain", "local_linear", "boosted"), blend["shares"], strict=False)
+    shares = zip(("plain", "local_linear", "honest_chains"), blend["shares"], strict=False)
     return header | {
         "settings": settings,
+        "link": "identity",
+        "rate": False,
         "parts": [blend | {"tag": tag, "share": share} for tag, share in shares if share],
     }

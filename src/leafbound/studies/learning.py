@@ -80,7 +80,7 @@ class LearningCurve(Tabular):
 
 
 def learning_curve(
-    forest: BaseForest, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None
+    forest: BaseForest, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None, exposure: Any = None
 ) -> LearningCurve:
     """Measure how the error falls with the rows, and estimate what twice and ten times as many would gain.
 
@@ -90,7 +90,7 @@ def learning_curve(
     if not isinstance(forest, BaseForest):
         raise TypeError(f"forest must be a leafbound forest, such as HonestForestRegressor(), got {forest!r}.")
     # One fit of the whole table encodes it, and names a fault by its row there instead of in some subset.
-    fitted = clone(forest).fit(X, y, sample_weight, groups)
+    fitted = clone(forest).fit(X, y, sample_weight, groups, **{} if exposure is None else {"exposure": exposure})
     sample = fitted.model_.sample
     if (units := sample.unit_count) < _FEWEST_UNITS:
         noun = "rows" if groups is None else "groups"
@@ -136,7 +136,7 @@ def _refit_and_predict(fitted: BaseForest, subset: Ints, fold: slice, seed: int)
     weight = None if sample.weight is None else sample.weight[subset]
     rows = shuffle_sample(sample.X[subset], sample.y[subset], weight, sample.unit[subset], sample.level_counts, seed)
     with fitted._threads():
-        refitted = fit_model(model.schema, fitted._estimand(rows), model.settings, seed, fitted._parts)
+        refitted = fit_model(model.schema, type(model.estimand)(rows), model.settings, seed, fitted._parts)
         return refitted.blend.predict(Queries(sample.X[fold]))
 
 

@@ -154,7 +154,8 @@ class Grower(Recomputes):
             lines = np.ptp(sample.columns.box, axis=0) / plan.cell_sides
             leaves = np.exp(min(np.log(leaves), np.log1p(lines).sum()))
         tree = 4 * rows + (SPLIT.itemsize + 8) * leaves + sample.size / 8 + 4 * sample.columns.slot_bounds[-1]
-        working = sample.size * (len(sample.columns.feature) * (12 + 4 * thread_count()) + 48 * thread_count())
+        threads = min(thread_count(), trees)
+        working = sample.size * (len(sample.columns.feature) * (12 + 4 * threads) + 48 * threads)
         check_memory(
             2 * trees * tree + working,  # Joining the batches holds every tree twice.
             f"Growing {trees:,} trees on {sample.size:,} rows",

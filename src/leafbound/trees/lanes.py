@@ -18,6 +18,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 WIDTH = 8
 CANDIDATES = 8
 LANES = WIDTH * CANDIDATES
+# The entries of a table that fits one of the widest registers.
+PAGE = 16
 
 # In annotations: a value that exists only inside compiled code.
 Lanes = Any
@@ -51,13 +53,21 @@ def _broadcast(context: Any, builder: Any, value: Any, source: types.Type, lanes
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, count: int) -> Any:
-    """A pointer to `count` integers of the array in the first argument, from the offset in the second."""
+    """A pointer to `count` entries of the array in the first argument, from the offset in the second."""
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
     if config.BOUNDSCHECK:
         for index in (offset, builder.add(offset, offset.type(count - 1))):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
-    return builder.bitcast(builder.gep(array.data, [offset]), ir.VectorType(_INT, count).as_pointer())
+    vector = ir.VectorType(context.get_data_type(signature.args[0].dtype), count)
+    return builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer())
+
+
+def _read(context: Any, builder: Any, signature: Any, arguments: Any, count: int) -> Any:
+    """The entries at `_address`, widened to 32 bits."""
+    bits = signature.args[0].dtype.bitwidth
+    values = builder.load(_address(context, builder, signature, arguments, count), align=bits // 8)
+    return builder.zext(values, ir.VectorType(_INT, count)) if bits < _INT.width else values
 
 
 @intrinsic
@@ -69,13 +79,65 @@ def splat(typing: Any, value: Any) -> Any:
 
 @intrinsic
 def tile(typing: Any, array: Any, offset: Any) -> Any:
-    """Eight consecutive integers, repeated for each candidate."""
+    """Eight consecutive integers, repeated for each candidate. Those of under 32 bits must be unsigned."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = builder.load(_address(context, builder, signature, arguments, WIDTH), align=4)
-        return _shuffle(builder, values, list(range(WIDTH)) * CANDIDATES)
+        return _shuffle(builder, _read(context, builder, signature, arguments, WIDTH), list(range(WIDTH)) * CANDIDATES)
 
     return _INTS(array, offset), generate
+
+
+@intrinsic
+def load(typing: Any, array: Any, offset: Any) -> Any:
+    """64 consecutive entries of an array of float32, of int32 or of smaller unsigned integers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _read(context, builder, signature, arguments, LANES)
+
+    return (_FLOATS if array.dtype == types.float32 else _INTS)(array, offset), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    """Write all the lanes to an array of their type."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments, LANES), align=4)
+
+    return types.none(array, offset, lanes), generate
+
+
+@intrinsic
+def look_up(typing: Any, array: Any, offset: Any, index: Any) -> Any:
+    """In each lane, `array[offset + index % 16]`, from a float32 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        page, found = _read(context, builder, signature, arguments, PAGE), context.get_value_type(_FLOATS)(None)
+        index = builder.and_(arguments[2], arguments[2].type([PAGE - 1] * LANES))
+        for lane in map(_INT, range(LANES)):
+            found = builder.insert_element(
+                found, builder.extract_element(page, builder.extract_element(index, lane)), lane
+            )
+        return found
+
+    return _FLOATS(array, offset, index), generate
+
+
+@intrinsic
+def look_up_is_fast(typing: Any) -> Any:
+    """Whether the CPU does 16 lanes of `look_up` in one instruction."""
+    return types.boolean(), lambda context, *_: ir.IntType(1)("+avx512f" in context.codegen().magic_tuple()[-1])
+
+
+@intrinsic
+def where(typing: Any, holds: Any, chosen: Any, otherwise: Any) -> Any:
+    """`chosen` in the lanes where a comparison holds, and `otherwise` in the rest."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        mask = builder.icmp_signed("!=", arguments[0], arguments[0].type(None))
+        return builder.select(mask, arguments[1], arguments[2])
+
+    return chosen(holds, chosen, otherwise), generate
 
 
 @intrinsic

@@ -19,7 +19,7 @@ class Stream(IntEnum):
     RISK_CURVE = 1
     TRIALS = 2  # the forests that tuning compares, on common random numbers, and discards
     SLOPES = 3
-    CHAINS = 1000  # and every number above
+    CHAINS = 1000
 
 
 def tree_seeds(seed: int, stream: int, trees: range) -> Seeds:

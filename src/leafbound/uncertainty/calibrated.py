@@ -58,7 +58,7 @@ class Calibrated:
         self.sample, self.functionals, self.single = blend.plain.sample, functionals, single
         self.residuals = blend.residuals[:, output].copy()
         self.residuals_by_unit = by_unit(self.sample, self.residuals)
-        self.basis = _Basis(self.sample, blend.plain.gains[output], functionals)
+        self.basis = _Basis(self.sample, blend.gains[output], functionals)
         self.Z = self.basis(self.sample.X)
         self.whole, self.smoothers = self._regress(self.sample.unit_count), list[_Smoother]()
         for part, share in blend.smoothers().items():

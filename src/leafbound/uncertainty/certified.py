@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leafbound.estimands.ranges import UNBOUNDED, Range
 from leafbound.learners.forest import PlainForest
 from leafbound.runtime.arrays import Floats
 from leafbound.theory.critical import half_width
@@ -20,6 +21,7 @@ from leafbound.weights.weights import WeightBlock
 @dataclass(frozen=True)
 class CertifiedFormula(Formula):
     noise: Noise
+    range: Range = UNBOUNDED  # only one that is certain
 
     def errors(self, parts: list[LocalSums]) -> Errors:
         """b² and σ²Σw², from the worst bias b and Σw²."""
@@ -35,7 +37,9 @@ class CertifiedErrors(ErrorModel):
     budget = EXACT_BUDGET
 
     def __init__(self, plain: PlainForest, certificate: Certificate, noise: Noise) -> None:
-        self.certificate, self.noise, self.formula = certificate, noise, CertifiedFormula(noise)
+        possible = plain.estimand.range
+        self.certificate, self.noise = certificate, noise
+        self.formula = CertifiedFormula(noise, possible if possible.is_certain else UNBOUNDED)
         self.weights, self.sample, self.plan, self.means = plain.weights, plain.sample, plain.plan, plain.means
 
     def sums(self, block: WeightBlock) -> list[LocalSums]:
@@ -47,14 +51,14 @@ class CertifiedErrors(ErrorModel):
         prediction = self.means.at_leaves(block.queries, block.leaves)
         return [LocalSums(prediction, bias=bias[:, None], squares=worst.squares[:, None])]
 
-    def answer(self, functionals: Functionals, level: float, more_bias: float = 0.0) -> Floats:
+    def _answer(self, functionals: Functionals, level: float, more_bias: float = 0.0) -> Floats:
         estimate, bias, sd = functionals.by_block(lambda which: self._terms(functionals.take(which)[0]))
         nothing = np.zeros_like(estimate)
         return self.formula.answer(Errors(estimate, (bias + more_bias) ** 2, sd**2, nothing, nothing, sd), level)
 
-    def band(self, features: list[int], points: Floats, at: Floats | None, level: float) -> Floats:
+    def _band(self, features: list[int], points: Floats, at: Floats | None, level: float) -> Floats:
         rows, weight, gap = (at, None, 0.0) if at is not None else self._background(features)
-        return self.answer(partial_means(rows, weight, features, points), 1 - (1 - level) / len(points), gap)
+        return self._answer(partial_means(rows, weight, features, points), 1 - (1 - level) / len(points), gap)
 
     def _terms(self, functionals: Functionals) -> tuple[Floats, ...]:
         """The estimate, the worst bias Σ|a_q| b(x_q), and the root of the largest variance σ² Σ_units (Σ|cᵢ|)²."""

@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from leafbound.estimands.ranges import Range
 from leafbound.runtime.arrays import Floats
 from leafbound.trees.sample import Queries
 from leafbound.uncertainty.functionals import Functionals
@@ -30,6 +31,8 @@ class Errors(NamedTuple):
 
 
 class Formula(ABC):
+    range: Range  # of E[Y | x]
+
     @abstractmethod
     def errors(self, parts: list[LocalSums]) -> Errors:
         """From the sums of each part. The first also holds `bias` and `squares`, which are the whole model's."""
@@ -39,14 +42,19 @@ class Formula(ABC):
         """The reach, from its centre, of an interval that misses with probability alpha."""
 
     def limits(self, errors: Errors, level: float, side: str) -> Floats:
-        """An interval for E[Y | x], stretched to hold the prediction: (queries, outputs, 2)."""
-        reach = self.half_width(errors, 1 - level, 2 if side == "both" else 1)
-        lower, upper = np.minimum(errors.shift - reach, 0), np.maximum(errors.shift + reach, 0)
-        return open_side(np.stack([errors.prediction + lower, errors.prediction + upper], axis=-1), side)
+        """An interval for E[Y | x]: (queries, outputs, 2). An open side reaches as far as is certain."""
+        ends = self._ends(errors, level, 2 if side == "both" else 1)
+        limits = open_side(np.stack([self.range.clip(end) for end in ends], axis=-1), side)
+        return self.range.clip(limits) if self.range.is_certain else limits
 
     def answer(self, errors: Errors, level: float) -> Floats:
         """The estimate, standard error, lower limit and upper limit, along a new first axis."""
-        return np.stack([errors.prediction, errors.margin, *np.moveaxis(self.limits(errors, level, "both"), -1, 0)])
+        return np.stack([errors.prediction, errors.margin, *self._ends(errors, level, 2)])
+
+    def _ends(self, errors: Errors, level: float, sides: int) -> tuple[Floats, Floats]:
+        """They are stretched to hold the prediction."""
+        reach, prediction = self.half_width(errors, 1 - level, sides), errors.prediction
+        return prediction + np.minimum(errors.shift - reach, 0), prediction + np.maximum(errors.shift + reach, 0)
 
 
 class ErrorModel(ABC):
@@ -60,15 +68,21 @@ class ErrorModel(ABC):
     def sums(self, block: WeightBlock) -> list[LocalSums]: ...
 
     @abstractmethod
-    def answer(self, functionals: Functionals, level: float) -> Floats:
-        """`Formula.answer` for each functional alone: (4, functionals, outputs)."""
+    def _answer(self, functionals: Functionals, level: float) -> Floats: ...
 
     @abstractmethod
+    def _band(self, features: list[int], points: Floats, at: Floats | None, level: float) -> Floats: ...
+
+    def answer(self, functionals: Functionals, level: float) -> Floats:
+        """`Formula.answer` for each functional alone: (4, functionals, outputs)."""
+        return _within(self.formula.range.of_sums(functionals.coefficients), self._answer(functionals, level))
+
     def band(self, features: list[int], points: Floats, at: Floats | None, level: float) -> Floats:
         """The same for the mean of f with `features` set to each of `points`, with limits that hold for all at once.
 
         The mean is over the rows `at`, or else over the training table.
         """
+        return _within(self.formula.range, self._band(features, points, at, level))
 
     def errors_at(self, block: WeightBlock) -> Errors:
         return self.formula.errors(self.sums(block))
@@ -79,6 +93,11 @@ class ErrorModel(ABC):
     def interval(self, queries: Queries, level: float, side: str) -> Floats:
         """`Formula.limits`, with no more than the result held in memory."""
         return self.weights.collect(queries, lambda b: self.formula.limits(self.errors_at(b), level, side), self.budget)
+
+
+def _within(possible: Range, answers: Floats) -> Floats:
+    answers[2:] = np.minimum(possible.clip(answers[2]), answers[0]), np.maximum(possible.clip(answers[3]), answers[0])
+    return answers
 
 
 def open_side(limits: Floats, side: str) -> Floats:

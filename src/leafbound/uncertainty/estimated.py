@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from leafbound.constants import CUT_VARIANCE, PART_CORRELATION, Coefficients
+from leafbound.estimands.ranges import Range
 from leafbound.learners.blend import Blend
 from leafbound.runtime.arrays import Floats
 from leafbound.trees.sample import Queries
@@ -45,24 +47,29 @@ class EstimatedFormula(Formula):
     terms: list[Term]
     units: int
     misfit: Floats  # a squared bias that tuning cannot see, since it keeps the simpler fit unless the data object
+    range: Range
 
     def errors(self, parts: list[LocalSums]) -> Errors:
         pairs, beyond = list(zip(self.terms, parts, strict=True)), parts[0].bias ** 2
-        roots = np.array([term.share * np.sqrt(term.squares(sums)) for term, sums in pairs])
-        approximation, sampling, centre = PART_CORRELATION * roots.sum(0) ** 2 + (1 - PART_CORRELATION) * (
-            roots**2
-        ).sum(0)
+        approximation, sampling, centre = _joined([term.share**2 * term.squares(sums) for term, sums in pairs])
         return Errors(
-            prediction=np.sum([term.share * sums.prediction for term, sums in pairs], axis=0),
+            prediction=self.range.clip(reduce(np.add, (term.share * sums.prediction for term, sums in pairs))),
             approximation=approximation + self.misfit + beyond,
             sampling=sampling,
             effective_size=np.broadcast_to(1 / parts[0].squares, sampling.shape),
-            shift=np.sum([term.share * sums.residual for term, sums in pairs], axis=0),
+            shift=reduce(np.add, (term.share * sums.residual for term, sums in pairs)),
             margin=np.sqrt(centre + 2 * self.misfit + beyond),
         )
 
     def half_width(self, errors: Errors, alpha: float, sides: int) -> Floats:
         return stdtrit(self.units - 1, 1 - alpha / sides) * errors.margin
+
+
+def _joined(squares: list[Floats]) -> Floats:
+    """The square of a sum of errors that are partly correlated, from the square of each."""
+    if len(squares) == 1:
+        return squares[0]
+    return PART_CORRELATION * np.sqrt(squares).sum(axis=0) ** 2 + (1 - PART_CORRELATION) * np.sum(squares, axis=0)
 
 
 class EstimatedErrors(ErrorModel):
@@ -83,7 +90,7 @@ class EstimatedErrors(ErrorModel):
             for (part, share), each in zip(blend.shares.items(), typical, strict=True)
         ]
         misfit = (1 - blend.shares.get(blend.plain, 0)) * self.sample.standard_error(blend.residuals) ** 2
-        self.formula = EstimatedFormula(terms, self.sample.unit_count, misfit)
+        self.formula = EstimatedFormula(terms, self.sample.unit_count, misfit, blend.range)
 
     def sums(self, block: WeightBlock, within: bool = False) -> list[LocalSums]:
         """`within` takes the queries to lie within the data."""
@@ -91,10 +98,10 @@ class EstimatedErrors(ErrorModel):
         first = first._replace(squares=unit_squares(block, self.sample)[:, None])
         return [first if within else first._replace(bias=self.extrapolation(block.queries.X)), *others]
 
-    def answer(self, functionals: Functionals, level: float) -> Floats:
+    def _answer(self, functionals: Functionals, level: float) -> Floats:
         return np.stack([self.formula.answer(each.errors(), level) for each in self._calibrated(functionals)], axis=-1)
 
-    def band(self, features: list[int], points: Floats, at: Floats | None, level: float) -> Floats:
+    def _band(self, features: list[int], points: Floats, at: Floats | None, level: float) -> Floats:
         rows, weight = (at, None) if at is not None else self._background(features, points[len(points) // 2])
         functionals = partial_means(rows, weight, features, points)
         unbalanced = np.zeros((len(points), self.sample.y.shape[1]))

@@ -19,7 +19,7 @@ class Extrapolation:
         sample = blend.plain.sample
         self._columns, self._box, self._deviation = sample.columns, sample.columns.box, sample.columns.deviation
         # A slope too slight for the sample to show is still a slope.
-        self._variances = np.maximum(blend.plain.gains, 0) + blend.oob_mse[:, None] / sample.unit_count
+        self._variances = np.maximum(blend.gains, 0) + blend.oob_mse[:, None] / sample.unit_count
 
     def __call__(self, X: Floats) -> Floats:
         """(queries, outputs), in the units of y."""

@@ -47,8 +47,10 @@ class NewResponse:
         self.narrowing = np.sqrt(1 - excess)  # A new row's error, over an out-of-bag residual.
         self.scales = [LocalScale(self.weights, residuals) for residuals in blend.residuals.T]
         self.ordered = [order_responses(y, sample.weight) for y in sample.y.T]
+        ends = (np.broadcast_to(end, len(self.scales)).tolist() for end in (blend.range.lower, blend.range.upper))
         self.conformal = [
-            _conformal(sample, y, scale.scores) for y, scale in zip(self.ordered, self.scales, strict=True)
+            _conformal(sample, y, scale.scores, *own)
+            for y, scale, *own in zip(self.ordered, self.scales, *ends, strict=True)
         ]
 
     def interval(self, queries: Queries, level: float, side: str) -> Floats:
@@ -104,12 +106,12 @@ class NewResponse:
         return self.terms(queries, self.blend.predict(queries), self.weights.leaves(queries) if with_leaves else None)
 
 
-def _conformal(sample: Sample, y: Ordered, scores: Floats) -> Shape:
+def _conformal(sample: Sample, y: Ordered, scores: Floats, floor: float, ceiling: float) -> Shape:
     weight, counts = sample.row_weights, np.bincount(y.rank)
     units = weight.sum() ** 2 / (np.add.reduceat(weight, sample.unit_bounds[:-1]) ** 2).sum()
     is_atom, ties = counts >= max(_ATOM_SHARE * sample.size, _ATOM_ROWS), ((counts / sample.size) ** 2).sum()
     return residual_shape(scores, weight, units)._replace(
-        floor=float(y.values[0]) if is_atom[0] else -np.inf,
-        ceiling=float(y.values[-1]) if is_atom[-1] else np.inf,
+        floor=float(y.values[0]) if is_atom[0] else floor,
+        ceiling=float(y.values[-1]) if is_atom[-1] else ceiling,
         discrete=bool(ties >= _TIE_CHANCE and len(counts) * _UNITS_PER_VALUE <= sample.unit_count),
     )

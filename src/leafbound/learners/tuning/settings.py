@@ -29,6 +29,7 @@ class Settings:
     smoothness: Holder | None
     noise: Noise | None
     domain: Any
+    link: str
 
     @property
     def occupancy(self) -> int | None:
@@ -54,6 +55,7 @@ def read_settings(parameters: dict[str, Any], features: int, estimand: type[Esti
         smoothness=smoothness,
         noise=noise,
         domain=None if domain is None else domain_sides(domain),
+        link=_link(parameters.get("link", "identity")),
     )
 
 
@@ -84,6 +86,12 @@ def _partition(value: object) -> str | Grid | Mondrian:
     raise ValueError(
         f"partition must be 'auto', 'cart', 'median', 'mondrian', 'grid', a Grid or a Mondrian, got {value!r}."
     )
+
+
+def _link(value: object) -> str:
+    if isinstance(value, str) and value in ("auto", "identity", "log", "logit"):
+        return value
+    raise ValueError(f"link must be 'auto', 'identity', 'log' or 'logit', got {value!r}.")
 
 
 def _leaf_size(value: object) -> int | str:

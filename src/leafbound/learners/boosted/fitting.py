@@ -1,0 +1,89 @@
+"""From a sample to its boosted chains."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from leafbound.learners.boosted import constants
+from leafbound.learners.boosted.chain import Chain
+from leafbound.learners.boosted.coding import Bins, choose_bins, code_sample, keep_used_edges
+from leafbound.learners.boosted.levels import join_orderings
+from leafbound.learners.boosted.model import BoostedTrees
+from leafbound.learners.boosted.oblivious import join_trees
+from leafbound.learners.boosted.schedule import Schedule
+from leafbound.learners.links import Link
+from leafbound.runtime.arrays import Floats, Ints
+from leafbound.runtime.threads import run_all
+from leafbound.trees.randomness import Stream, tree_seeds
+from leafbound.trees.sample import Sample
+
+FEWEST_UNITS = 3
+
+
+class BoostedFit(NamedTuple):
+    model: BoostedTrees
+    out_of_bag: Floats  # (rows, outputs), in the sample's order
+
+
+def boost(sample: Sample, link: Link, seed: int) -> BoostedFit:
+    """Where no tree helps, the model has none, and each chain predicts its own mean of y."""
+    if sample.unit_count < FEWEST_UNITS:
+        raise ValueError(f"Boosting needs at least {FEWEST_UNITS} rows or groups, and there are {sample.unit_count}.")
+    bins, folds = choose_bins(sample), _fold_bounds(sample, constants.by_size(constants.CHAINS, sample.size))
+    two_classes = link is Link.SOFTMAX and sample.y.shape[1] == 2
+    y, fitted_link = (sample.y[:, 1:], Link.LOGIT) if two_classes else (sample.y, link)
+    schedule = Schedule(_start_chains(sample, y, fitted_link, bins, folds, seed), y, sample.row_weights, fitted_link)
+    schedule.run(constants.STAGES, "Boosting")
+    trees, margin = join_trees([chain.rounds for chain in schedule.chains]), schedule.held_out_margin()
+    start = np.array([chain.start for chain in schedule.chains])
+    scale = np.array([chain.scale for chain in schedule.chains])
+    if two_classes:
+        start, scale, margin = np.insert(start, 0, 0.0, 1), np.insert(scale, 0, 1.0, 1), np.insert(margin, 0, 0.0, 1)
+    bins, cuts = keep_used_edges(bins, trees.columns, trees.cuts)
+    levels = join_orderings([chain.orderings for chain in schedule.chains])
+    model = BoostedTrees(link, start, scale, folds, bins, levels, trees._replace(cuts=cuts))
+    return BoostedFit(model, link.mean(margin))
+
+
+def race_links(sample: Sample, seed: int, favour_log: bool = False) -> Link:
+    """Log or identity. The favoured one stands unless a short fit with the other has clearly less held-out error."""
+    lowest, highest = sample.y_range
+    if sample.unit_count < FEWEST_UNITS or (lowest < 0).any() or (lowest == highest).any():
+        return Link.IDENTITY
+    sample = _leading_units(sample, constants.RACE_ROWS)
+    bins, folds = choose_bins(sample), _fold_bounds(sample, constants.RACE_CHAINS)
+
+    def squared_errors(link: Link) -> Floats:
+        chains = _start_chains(sample, sample.y, link, bins, folds, seed)
+        schedule = Schedule(chains, sample.y, sample.row_weights, link, constants.RACE_SPEED)
+        schedule.run(constants.RACE_STAGES)
+        errors = (link.mean(schedule.held_out_margin()) - sample.y) / (highest - lowest)
+        return (errors**2).sum(axis=1, keepdims=True)
+
+    lead = squared_errors(Link.IDENTITY) - squared_errors(Link.LOG)
+    needed = -constants.RACE_UPSET if favour_log else constants.by_size(constants.RACE_LEAD, sample.size)
+    return Link.LOG if sample.mean(lead) > needed * sample.standard_error(lead) else Link.IDENTITY
+
+
+def _fold_bounds(sample: Sample, count: int) -> Ints:
+    """Where each fold's rows start. Folds have equal numbers of units."""
+    count = min(count, sample.unit_count)
+    return sample.unit_bounds[np.arange(count + 1) * sample.unit_count // count]
+
+
+def _leading_units(sample: Sample, rows: int) -> Sample:
+    """A random part of the sample: whole units, with about this many rows."""
+    bounds = sample.unit_bounds[: max(int(np.searchsorted(sample.unit_bounds, rows)), FEWEST_UNITS) + 1]
+    kept = slice(bounds[-1])
+    weight = None if sample.weight is None else sample.weight[kept]
+    return replace(
+        sample, X=sample.X[kept], y=sample.y[kept], weight=weight, unit_bounds=bounds, origin=sample.origin[kept]
+    )
+
+
+def _start_chains(sample: Sample, y: Floats, link: Link, bins: Bins, folds: Ints, seed: int) -> list[Chain]:
+    numbers, seeds = code_sample(bins, sample.X), tree_seeds(seed, Stream.CHAINS, range(len(folds) - 1))
+    tasks = [(slice(*fold), np.array([own])) for fold, own in zip(pairwise(folds), seeds, strict=True)]
+    return run_all(lambda task: Chain(sample, y, link, numbers, *task), tasks)

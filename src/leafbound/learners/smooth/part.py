@@ -1,0 +1,114 @@
+"""The smooth fit as a part of a blend, and in a model file."""
+
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+
+from leafbound.archive.container import Reader, Writer, require
+from leafbound.archive.forests import ForestFormat
+from leafbound.constants import SMOOTH_ERROR
+from leafbound.learners.forest import PlainForest
+from leafbound.learners.links import Link
+from leafbound.learners.part import Candidate, Contest, Part, Record
+from leafbound.learners.smooth.fitting import fit_smooth
+from leafbound.learners.smooth.model import SmoothFit
+from leafbound.learners.smooth.surface import Surface
+from leafbound.runtime.arrays import Floats
+from leafbound.theory.arguments import whole
+from leafbound.trees.sample import TYPICAL_ROWS, Queries, Sample
+from leafbound.weights.averages import Average
+from leafbound.weights.sums import LocalSums
+from leafbound.weights.weights import WeightBlock
+
+_ROWS_FOR_RANKING = 512
+_LARGEST_LOGARITHM = 300.0
+
+
+class SmoothPart(Part):
+    """A training row's prediction is the one that was made without its fold. Its contributions are the whole fit's."""
+
+    tag = "smooth"
+    coefficients = SMOOTH_ERROR
+
+    def __init__(self, sample: Sample, fitted: SmoothFit, number: int) -> None:
+        """`number` tells apart the smooth parts of one blend."""
+        self.sample, self.fitted, self.number = sample, fitted, number
+
+    @classmethod
+    def fit(cls, contest: Contest) -> list[Candidate]:
+        sample, leader = contest.sample, contest.leader()
+        rival, ranking = np.tile(sample.mean(sample.y), (sample.size, 1)), np.zeros(sample.X.shape[1])
+        if leader:
+            moves = leader.contributions(Queries(sample.X[sample.spaced_rows(_ROWS_FOR_RANKING)]))
+            rival, ranking = leader.out_of_bag, moves.var(axis=0).sum(axis=0)
+        fits = enumerate(fit_smooth(sample, contest.link, ranking, rival))
+        return [Candidate(cls(sample, fit, number), fit.out_of_bag[: contest.judges.size]) for number, fit in fits]
+
+    def predict(self, queries: Queries) -> Floats:
+        if queries.rows is None:
+            return self.fitted.predict(queries.X)
+        prediction, new = self.fitted.out_of_bag[queries.rows], queries.rows < 0
+        prediction[new] = self.fitted.predict(queries.X[new])
+        return prediction
+
+    def contributions(self, queries: Queries) -> Floats:
+        return self.fitted.contributions(queries.X).swapaxes(1, 2)
+
+    def local_sums(self, plain: PlainForest, residuals: Floats) -> tuple[Callable[[WeightBlock], LocalSums], Floats]:
+        nearby = Average(plain.weights, residuals)
+
+        def sums(block: WeightBlock) -> LocalSums:
+            queries, prediction = block.queries, self.predict(block.queries)
+            own = LocalSums(
+                prediction, nearby.at_leaves(queries, block.leaves), variance=self.fitted.variance(queries.X)
+            )
+            return (
+                own if queries.rows is None else own._replace(apart=(prediction - self.fitted.predict(queries.X)) ** 2)
+            )
+
+        return sums, self.sample.mean(nearby(self.sample.leading(TYPICAL_ROWS)) ** 2)
+
+    def write(self, file: Writer, forests: ForestFormat) -> Record:
+        fit, folder = self.fitted, f"smooth{self.number}"
+        for name in ("limits", "metric_deviation", "out_of_bag"):
+            file.floats(f"{folder}/{name}", getattr(fit, name).ravel())
+        for k, surface in enumerate(fit.surfaces):
+            file.integers(f"{folder}/{k}/features", surface.features)
+            file.integers(f"{folder}/{k}/slot_counts", np.diff(surface.bounds))
+            for name in ("knots", "intercept", "additive", "coordinates", "landmarks", "alpha"):
+                file.floats(f"{folder}/{k}/{name}", getattr(surface, name).ravel())
+        shapes = [[len(surface.intercept), *surface.landmarks.shape] for surface in fit.surfaces]
+        return {"number": self.number, "link": fit.link.name.lower(), "surfaces": shapes}
+
+    @classmethod
+    def read(cls, file: Reader, forests: ForestFormat, record: Record, plain: PlainForest) -> Self:
+        sample, link, outputs = plain.sample, Link[record["link"].upper()], plain.sample.y.shape[1]
+        require((link is Link.SOFTMAX) == plain.estimand.is_probability, "the link does not suit the response")
+        number, shapes = whole("number", record["number"], smallest=0), record["surfaces"]
+        folder, count = f"smooth{number}", 1 if link is Link.SOFTMAX and outputs == 2 else outputs
+        require(len(shapes) == count and len({shape[0] for shape in shapes}) == 1, "the surfaces do not match")
+        surfaces = tuple(_read_surface(file, f"{folder}/{k}", sample, *shape) for k, shape in enumerate(shapes))
+        limits, deviation = file.finite(f"{folder}/limits", 2, count), file.finite(f"{folder}/metric_deviation", count)
+        is_small = link is Link.IDENTITY or np.abs(limits).max() <= _LARGEST_LOGARITHM
+        require(is_small and (limits[0] <= limits[1]).all(), "a surface's limits are out of range")
+        out_of_bag = file.finite(f"{folder}/out_of_bag", sample.size, outputs)
+        return cls(sample, SmoothFit(link, surfaces, limits, deviation, out_of_bag), number)
+
+
+def _read_surface(file: Reader, folder: str, sample: Sample, fits: int, rank: int, landmarks: int) -> Surface:
+    whole("fits", fits, smallest=3), whole("rank", rank, smallest=0), whole("landmarks", landmarks, smallest=0)
+    features = file.integers(f"{folder}/features", below=len(sample.level_counts))
+    counts = file.integers(f"{folder}/slot_counts", len(features), below=1 << 32)
+    bounds, slots = np.concatenate([[0], np.cumsum(counts)]), int(counts.sum())
+    knots = file.finite(f"{folder}/knots", slots)
+    rising = all((np.diff(own[:-1]) > 0).all() for own in np.split(knots, bounds[1:-1]))
+    require(rising and (counts >= 3).all(), "a term's knots do not rise")
+    shapes = {
+        "intercept": (fits,),
+        "additive": (fits, slots),
+        "coordinates": (slots, rank),
+        "landmarks": (rank, landmarks),
+        "alpha": (fits, landmarks),
+    }
+    return Surface(features, bounds, knots, **{name: file.finite(f"{folder}/{name}", *shapes[name]) for name in shapes})
