@@ -22,11 +22,13 @@ USUAL_SHARE, LARGE_SHARE, SMALLEST_LEAVES = 0.6, 0.85, 2
 SHARD_LEAF_EXPONENT = 0.5
 
 # A further slope, and a further part of a blend, must lower the summed squared error by this many noise variances.
-SLOPE_PRICE, PART_PRICE = 3.0, 0.5
+SLOPE_PRICE, PART_PRICE = 3.0, 1.0
 # `learners/shares.py` has the formula for these.
-SHARE_PULL, SHARE_TEMPERATURE = 30.0, 10.0
+SHARE_PULL, SHARE_TEMPERATURE = 20.0, 10.0
 # Past these many rows, the plain and the local linear forest add nothing to the boosted and smooth parts.
-ROWS_FOR_PLAIN, ROWS_FOR_SLOPES = 2_000, 10_000
+ROWS_FOR_PLAIN, ROWS_FOR_SLOPES = 20_000, 10_000
+# Nor does the plain forest, if boosting went on for more trees than this.
+FEW_TREES = 300
 
 
 class Coefficients(NamedTuple):
@@ -43,9 +45,9 @@ class Coefficients(NamedTuple):
 
 MEAN_ERROR = Coefficients(1.0, 5.0, 0.2, 0.0, 0.5, 1.0, 2.0)
 SLOPE_ERROR = Coefficients(1.0, 3.5, 0.25, 0.0, 0.0, 0.7, 1.0)
-CHAIN_ERROR = Coefficients(1.4, 1.0, 0.0, 0.6, 0.6, 0.7, 0.0)
+CHAIN_ERROR = Coefficients(2.2, 1.0, 0.0, 0.4, 0.6, 1.2, 0.0)
 HONEST_CHAIN_ERROR = Coefficients(1.4, 1.0, 0.0, 0.6, 0.6, 0.7, 0.0)
-SMOOTH_ERROR = Coefficients(1.0, 3.5, 0.25, 0.0, 0.0, 0.7, 1.0)
+SMOOTH_ERROR = Coefficients(1.4, 0.2, 0.25, 0.0, 0.4, 0.6, 0.0)
 # Another sample would move the cuts too. That variance is about this share of spread².
 CUT_VARIANCE = 0.1
 PART_CORRELATION = 0.5

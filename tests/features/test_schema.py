@@ -65,6 +65,23 @@ def test_a_row_alone_encodes_as_it_does_in_a_batch(frame):
         assert_array_equal(schema.encode(frame({k: v[row : row + 1] for k, v in CELLS.items()})), [expected])
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.int64, np.float32, np.float64, object])
+def test_a_row_alone_finds_levels_that_are_numbers(dtype):
+    table = pd.DataFrame(
+        {"level": pd.Categorical(np.array([1, 20, 3], dtype)), "x": [0.5, NAN, 2], "id": 2**60 + np.arange(3)}
+    )
+    for columns in (["level"], ["level", "x"], ["level", "x", "id"]):
+        schema, matrix = learn_schema(table[columns])
+        assert_array_equal(np.vstack([schema.encode(table.iloc[[row]]) for row in range(3)]), matrix)
+
+
+@pytest.mark.parametrize("cell", [np.inf, -np.inf, "many"])
+def test_a_row_alone_is_refused_as_it_is_in_a_batch(frame, cell):
+    schema, _ = learn_schema(frame({"x": [1.0, 2.0], "city": ["Oslo", "Bern"]}))
+    with pytest.raises(ValueError, match="Column 'x' holds"):
+        schema.encode(frame({"x": [cell], "city": ["Oslo"]}))
+
+
 def test_lists_keep_the_types_of_their_cells():
     schema, matrix = learn_schema(list(zip(*CELLS.values(), strict=True)))
     assert_array_equal(matrix, MATRIX)

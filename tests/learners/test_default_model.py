@@ -158,10 +158,10 @@ def test_importances_do_not_favour_many_values():
 
 
 def test_a_plain_forest_without_a_share_is_grown_once_and_only_when_needed(monkeypatch):
-    rng, X, Q = design(12_000)
+    rng, X, Q = design(21_000)
     grow, calls = Grower.grow, []
     monkeypatch.setattr(Grower, "grow", lambda *given, **more: calls.append(1) or grow(*given, **more))
-    model = boosted().fit(X, np.sin(6 * X[:, 0]) + rng.normal(size=12_000))
+    model = boosted().fit(X, np.sin(6 * X[:, 0]) + rng.normal(size=21_000))
     copied = pickle.loads(pickle.dumps(model))
     model.predict(Q), model.contributions(Q), model.feature_importances_, model.oob_mse_
     assert not calls

@@ -14,6 +14,8 @@ from leafbound.runtime.limits import check_limit
 Kind = Literal["number", "boolean", "date", "category"]
 
 LARGEST_EXACT_INTEGER = 2**53
+_INTEGERS = frozenset({int, np.int8, np.int16, np.int32, np.int64})
+_NUMBERS = _INTEGERS | {float, np.float32, np.float64}
 _DAY = np.timedelta64(1, "D")
 _MICROSECONDS_PER_DAY = 86_400_000_000
 _PLURALS = {"number": "numbers", "boolean": "booleans", "date": "dates", "duration": "durations", "category": "text"}
@@ -46,6 +48,22 @@ class Feature:
         if self.kind == "boolean" and (wrong := (values != 0) & (values != 1) & ~column.missing).any():
             column.refuse(wrong, "it held booleans when the model was fitted.")
         return values
+
+    def encode_cell(self, cell: Any) -> float:
+        """What `encode` gives for a cell of the commonest types, at a tiny part of its cost. Else, an infinity."""
+        given = type(cell)
+        if self.kind == "category":
+            if given is str or given in _INTEGERS:
+                return self._level_codes.get(str(cell), len(self.levels))
+            if cell is None or (given in _NUMBERS and cell != cell):
+                return self._level_codes.get(None, len(self.levels))
+        elif cell is None:
+            return np.nan
+        elif self.kind == "number" and given in _NUMBERS and not self.origin:
+            return np.inf if given is int and abs(cell) > LARGEST_EXACT_INTEGER else float(cell)
+        elif self.kind == "boolean" and given in (bool, np.bool_):
+            return float(cell)
+        return np.inf
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         """Encoded values in the user's terms. A missing or unseen level, or a missing boolean, is None."""

@@ -1,7 +1,9 @@
 """The schema: a table's features, learned at fit, which turn any later table into the same matrix."""
 
+import math
 import warnings
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,6 +52,8 @@ class Schema:
         matrix = self._encode_block(table, positions)
         if matrix is not None:
             return matrix
+        if table.shape[0] == 1 and (cells := table.first_row()):
+            return self._encode_row(table, positions or range(len(cells)), cells)
         places = zip(positions or range(len(self.features)), self._names, strict=True)
         return self._encode_columns([_column(table, position, name) for position, name in places])
 
@@ -115,6 +119,13 @@ class Schema:
             return None
         matrix = np.array(block, np.float64, order="C", copy=None if block.flags.writeable else True)
         return None if np.count_nonzero(np.isinf(matrix)) else matrix
+
+    def _encode_row(self, table: AnyTable, positions: Sequence[int], cells: Sequence[Any]) -> np.ndarray:
+        """For one row, reading a column costs far more than the cell in it."""
+        row = [feature.encode_cell(cells[at]) for feature, at in zip(self.features, positions, strict=True)]
+        for j in [j for j, value in enumerate(row) if math.isinf(value)]:
+            (row[j],) = self.features[j].encode(_column(table, positions[j], self._names[j]))
+        return np.array([row], np.float64)
 
     def _encode_columns(self, columns: list[Column]) -> np.ndarray:
         matrix = np.empty((len(columns[0].missing), len(columns)))

@@ -30,6 +30,10 @@ class ArrayTable:
             return array if set(map(type, array.flat)) <= {float, int} else None
         return array if array.dtype.kind in "fiub" else None
 
+    def first_row(self) -> Sequence[Any]:
+        """Its cells, as Python objects. Empty if they would not keep their meaning."""
+        return () if self.array.dtype.kind in "mM" else self.array[0].tolist()
+
 
 class PandasTable:
     """A pandas frame, read directly: narwhals refuses repeated names, and is slower on a single row."""
@@ -43,9 +47,11 @@ class PandasTable:
         return self.frame.iloc[:, position]
 
     def numbers(self, positions: Sequence[int] | None) -> np.ndarray | None:
-        frame = self.frame if positions is None else self.frame.take(positions, axis=1)
-        plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in set(frame.dtypes.array))
-        return frame.to_numpy(np.float64) if plain else None
+        array = (self.frame if positions is None else self.frame.take(positions, axis=1)).to_numpy()
+        return array if array.dtype.kind in "fiu" else None
+
+    def first_row(self) -> Sequence[Any]:
+        return self.frame.iloc[0].tolist()
 
 
 class NarwhalsTable:
@@ -61,9 +67,14 @@ class NarwhalsTable:
         return self.frame.get_column(self._keys[position]).to_native()
 
     def numbers(self, positions: Sequence[int] | None) -> np.ndarray | None:
+        if self.shape[0] == 1:  # `first_row` is faster.
+            return None
         frame = self.frame if positions is None else self.frame[:, positions]
         plain = set(frame.schema.values()) <= {nw.Float64(), nw.Float32(), nw.Int64(), nw.Int32()}
         return frame.to_numpy() if plain else None
+
+    def first_row(self) -> Sequence[Any]:
+        return self.frame.row(0)
 
 
 AnyTable = ArrayTable | PandasTable | NarwhalsTable

@@ -112,8 +112,9 @@ class PlainForest(ForestPart):
 
     @classmethod
     def fit(cls, contest: Contest) -> list[Candidate]:
-        plain = contest.plain
-        if contest.candidates and callable(plain._growth) and plain.sample.size > ROWS_FOR_PLAIN:
+        plain, rivals = contest.plain, contest.candidates
+        is_outdone = plain.sample.size > ROWS_FOR_PLAIN or any(rival.is_intricate for rival in rivals)
+        if rivals and is_outdone and callable(plain._growth):
             return []
         return [Candidate(plain, plain.predict(contest.judges))]
 

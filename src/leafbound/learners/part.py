@@ -29,7 +29,7 @@ class Candidate(NamedTuple):
 
     part: "Part"
     out_of_bag: Floats  # its predictions for the rows that judge it
-    excess: float = 0.0  # how much of their squared error a new query would not suffer
+    is_intricate: bool = False  # whether it found more pattern than a single forest could match
 
 
 @dataclass(eq=False)

@@ -27,7 +27,6 @@ def choose_shares(contest: Contest) -> Floats:
     scale = np.sqrt(sample.y_variance.sum())
     errors = np.stack([contest.errors(candidate) / scale for candidate in candidates], axis=-1)
     gram = sample.mean(np.einsum("roa,rob->rab", errors, errors))
-    gram -= np.diag(np.minimum([candidate.excess / scale**2 for candidate in candidates], gram.diagonal() / 2))
     # Only the noise at the rows where the candidates disagree can sway the shares.
     noise, disagreement = (errors @ _minimise(gram, 0)) ** 2, errors.var(axis=-1)
     swaying = sample.mean(noise * disagreement).sum()

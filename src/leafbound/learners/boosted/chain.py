@@ -1,5 +1,6 @@
 """One chain while it grows. It learns from the units outside its fold, and is judged on those inside."""
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,7 @@ class Chain:
         training = order[: sample.size - (fold.stop - fold.start)]
         weight = _effective_weights(sample.row_weights[training])
         response = _standardise(y[training], weight, link)
+        self.fold, self._turn = fold, threading.Lock()
         self.start, self.scale = response.start, response.scale
         self.orderings = _order_categories(sample, order, weight, response.y, link)
         codes = np.vstack([np.roll(numbers, -fold.stop, axis=1), *(column.codes for column in self.orderings)])
@@ -49,13 +51,14 @@ class Chain:
     def cell_count(self) -> int:
         return self._table.codes.size + self._sums.size
 
-    def extend(self, plan: RoundPlan) -> None:
-        """Add a round of trees."""
-        if len(self._work.steps) < 1 << plan.depth:
-            self._work = allocate(self._table, plan.depth, self._work.random, self._work.explained)
-        self._work.trust[:] = 1 - constants.DOUBT / (1 + self._work.explained / constants.PROOF)
-        self.rounds.append(empty_trees(constants.TREES_PER_ROUND, plan.depth, len(self._sums)))
-        descend(self._table, self._work, plan, self._sums, self.rounds[-1])
+    def extend(self, plan: RoundPlan, trees: int) -> None:
+        """Add trees. Equal calls from several threads take turns, so their order does not matter."""
+        with self._turn:
+            if len(self._work.steps) < 1 << plan.depth:
+                self._work = allocate(self._table, plan.depth, self._work.random, self._work.explained)
+            self._work.trust[:] = 1 - constants.DOUBT / (1 + self._work.explained / constants.PROOF)
+            self.rounds.append(empty_trees(trees, plan.depth, len(self._sums)))
+            descend(self._table, self._work, plan, self._sums, self.rounds[-1])
 
     def keep(self) -> None:
         """Mark the state to which `undo` returns."""

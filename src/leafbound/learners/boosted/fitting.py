@@ -20,6 +20,8 @@ from leafbound.trees.randomness import Stream, tree_seeds
 from leafbound.trees.sample import Sample
 
 FEWEST_UNITS = 3
+# If neither link grows a tree, only rounding tells their errors apart.
+_ROUNDING = 1e-14
 
 
 class BoostedFit(NamedTuple):
@@ -63,8 +65,9 @@ def race_links(sample: Sample, seed: int, favour_log: bool = False) -> Link:
         return (errors**2).sum(axis=1, keepdims=True)
 
     lead = squared_errors(Link.IDENTITY) - squared_errors(Link.LOG)
+    mean, error = sample.mean(lead), sample.standard_error(lead) + _ROUNDING
     needed = -constants.RACE_UPSET if favour_log else constants.by_size(constants.RACE_LEAD, sample.size)
-    return Link.LOG if sample.mean(lead) > needed * sample.standard_error(lead) else Link.IDENTITY
+    return Link.LOG if mean > needed * error else Link.IDENTITY
 
 
 def _fold_bounds(sample: Sample, count: int) -> Ints:

@@ -6,7 +6,7 @@ import numpy as np
 
 from leafbound.archive.container import Reader, Writer, require
 from leafbound.archive.forests import ForestFormat
-from leafbound.constants import CHAIN_ERROR
+from leafbound.constants import CHAIN_ERROR, FEW_TREES
 from leafbound.learners.boosted.coding import Bins
 from leafbound.learners.boosted.fitting import FEWEST_UNITS, boost
 from leafbound.learners.boosted.levels import Levels
@@ -36,10 +36,9 @@ class BoostedChains(Chains):
         if sample.unit_count < FEWEST_UNITS or not sample.y_variance.any():
             return []
         chains, out_of_bag = boost(sample, contest.link, contest.seed)
-        part = cls(sample, chains)
-        if not len(part.chains.trees.depths):
+        if not (trees := len(chains.trees.depths)):
             return []
-        return [Candidate(part, out_of_bag[: contest.judges.size], float(part.oob_excess().sum()))]
+        return [Candidate(cls(sample, chains), out_of_bag[: contest.judges.size], trees > FEW_TREES)]
 
     def predict_each(self, X: Floats) -> Floats:
         return self.chains.predict_chains(X)

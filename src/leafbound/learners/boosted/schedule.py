@@ -21,6 +21,8 @@ _LEAST_UNEXPLAINED = 1e-9
 _MOST_STEPS_PER_TREE = 1 << 12
 # Under this many cells of X and y, a round is over before threads have started.
 _CELLS_FOR_THREADS = 10_000
+# From this many rows on, the chains are few and slow. Half rounds then keep the threads evenly busy.
+_MANY_ROWS = 100_000
 
 
 class Schedule:
@@ -33,6 +35,7 @@ class Schedule:
         self._least_gain = constants.LEAST_GAIN * min(constants.REFERENCE_ROWS / len(y), 1) ** 0.5
         self._window = max(constants.WINDOW_ROWS, int(constants.WINDOW_SHARE * len(y)))
         self._rate = speed * constants.RATE * min(constants.MANY_ROWS / len(y), 1) ** constants.RATE_BY_ROWS
+        self._is_large = len(y) >= _MANY_ROWS
         self._first = self._lowest = self._deviance()
 
     def held_out_margin(self) -> Floats:
@@ -40,7 +43,12 @@ class Schedule:
         return np.concatenate([chain.held_out_margin() for chain in self.chains])
 
     def _deviance(self) -> float:
-        return float((self._weight * self._link.deviance(self._y, self.held_out_margin() / self._unit)).sum())
+        def total(rows: slice, margin: Floats) -> float:
+            return float((self._weight[rows] * self._link.deviance(self._y[rows], margin / self._unit)).sum())
+
+        if not self._is_large:
+            return total(slice(None), self.held_out_margin())
+        return sum(run_all(lambda chain: total(chain.fold, chain.held_out_margin()), self.chains))
 
     def run(self, stages: Sequence[tuple[int, int]], label: str = "") -> None:
         """Boost through the stages that the sample can afford. Each is a depth, and its most rounds."""
@@ -88,6 +96,7 @@ class Schedule:
         plan = RoundPlan(int(self._link), depth, round(min(rate, constants.HIGHEST_RATE), 3), window)
         if self.chains[0].cell_count < _CELLS_FOR_THREADS:
             for chain in self.chains:
-                chain.extend(plan)
+                chain.extend(plan, constants.TREES_PER_ROUND)
         else:
-            run_all(lambda chain: chain.extend(plan), self.chains)
+            pieces = 2 if self._is_large else 1
+            run_all(lambda chain: chain.extend(plan, constants.TREES_PER_ROUND // pieces), self.chains * pieces)

@@ -16,7 +16,7 @@ from leafbound.learners.smooth.model import SmoothFit
 from leafbound.learners.smooth.surface import Surface
 from leafbound.runtime.arrays import Floats
 from leafbound.theory.arguments import whole
-from leafbound.trees.sample import TYPICAL_ROWS, Queries, Sample
+from leafbound.trees.sample import Queries, Sample
 from leafbound.weights.averages import Average
 from leafbound.weights.sums import LocalSums
 from leafbound.weights.weights import WeightBlock
@@ -67,7 +67,7 @@ class SmoothPart(Part):
                 own if queries.rows is None else own._replace(apart=(prediction - self.fitted.predict(queries.X)) ** 2)
             )
 
-        return sums, self.sample.mean(nearby(self.sample.leading(TYPICAL_ROWS)) ** 2)
+        return sums, np.zeros(residuals.shape[1])
 
     def write(self, file: Writer, forests: ForestFormat) -> Record:
         fit, folder = self.fitted, f"smooth{self.number}"
