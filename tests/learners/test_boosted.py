@@ -108,7 +108,8 @@ def test_strange_queries_have_finite_answers(fitted):
 
 
 def test_a_chain_learns_only_the_schedule_from_its_fold(monkeypatch):
-    for name, value in {"STAGES": ((3, 2),), "RATE_BY_SIGNAL": 0}.items():
+    regime = constants.REGIMES[0][1]._replace(stages=((3, 2),))
+    for name, value in {"REGIMES": ((np.inf, regime),), "RATE_BY_SIGNAL": 0}.items():
         monkeypatch.setattr(constants, name, value)
     sample = mixed_sample()
     model, y = boost(sample, Link.IDENTITY, 0).model, sample.y.copy()

@@ -170,3 +170,9 @@ def test_a_plain_forest_without_a_share_is_grown_once_and_only_when_needed(monke
     calls.clear()
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict_interval(Q), limits)
     assert not calls
+
+
+def test_a_large_fit_does_not_depend_on_the_threads():
+    rng, X, Q = design(100_000, 3)
+    y = (X[:, 0] > 0.5) * (X[:, 1] > 0.3) + X[:, 2] + rng.normal(size=100_000)
+    np.testing.assert_array_equal(*(boosted(n_jobs=threads).fit(X, y).predict(Q) for threads in (1, 3)))

@@ -4,10 +4,32 @@ from typing import NamedTuple, TypeVar
 
 Entry = TypeVar("Entry")
 
-# The number of chains for samples of up to each size. More chains each see more rows, and cost more.
-CHAINS = ((1_000, 12), (15_000, 5), (200_000, 4), (float("inf"), 3))
-# The depth of the trees in each stage, and its most rounds. Given long, stumps overfit as they mimic interactions.
-STAGES = ((1, 4), (4, 50), (6, 50), (8, 50), (10, 50))
+
+class Regime(NamedTuple):
+    """The choices that depend on the number of rows."""
+
+    chains: int  # More chains each see more rows, and cost more.
+    # The depth of the trees in each stage, and its most rounds. Given long, stumps overfit as they mimic interactions.
+    stages: tuple[tuple[int, int], ...]
+    patience: int  # The rounds over which a stage's gain is judged. The deviance of few rows is erratic.
+    # The mean of the chains overfits later than one chain does. So they go on past the best round, by this share of
+    # the rounds that were not stumps. Probabilities do not: they grow too sure.
+    overrun: float
+    rate: float  # The learning rate for stumps, before anything is explained.
+    share: float  # Splits are chosen on this share of the window's rows.
+    ridge: float  # A node is shrunk towards its parent by this multiple of the dispersion.
+
+
+# Few rows are best served by many random trees, and many rows by fewer, well chosen ones.
+_SMALL = Regime(12, ((1, 4), (4, 50), (6, 50), (8, 50), (10, 50)), 6, 0.3, 0.11, 0.8, 3.0)
+_LARGE = Regime(4, ((1, 2), (4, 8), (7, 40), (10, 60)), 2, 0.0, 0.18, 1.0, 40.0)
+# For samples of up to each size.
+REGIMES = (
+    (1_000, _SMALL),
+    (15_000, _SMALL._replace(chains=5, patience=3)),
+    (200_000, _LARGE),
+    (float("inf"), _LARGE._replace(chains=3)),
+)
 # Trees deeper than this are tried only if their leaves would hold this many rows on average.
 FREE_DEPTH, ROWS_PER_LEAF = 6, 12
 
@@ -15,23 +37,19 @@ FREE_DEPTH, ROWS_PER_LEAF = 6, 12
 TREES_PER_ROUND = 12
 # A stage ends when a round lowers the deviance by less than this share, on this many rows. More rows see smaller gains.
 LEAST_GAIN, REFERENCE_ROWS = 1e-3, 2_000
-# The rounds over which that is judged, for samples of up to each size. The deviance of few rows is erratic.
-PATIENCE = ((1_000, 6), (float("inf"), 3))
-# The mean of the chains overfits later than one chain does. So they go on past the best round, by this share of the
-# rounds that were not stumps, and with trees of at most this depth. Probabilities do not: they grow too sure.
-OVERRUN, OVERRUN_DEPTH = 0.3, 7
+# The trees of an overrun have at most this depth.
+OVERRUN_DEPTH = 7
 
-# The learning rate for stumps, before anything is explained, and its limit.
-RATE, HIGHEST_RATE = 0.11, 0.5
+# The limit of the learning rate.
+HIGHEST_RATE = 0.5
 # It is divided by these powers of the depth, and of the share of the deviance that is still unexplained.
 RATE_BY_DEPTH, RATE_BY_SIGNAL = 0.4, 0.3
-# Past this many rows it falls as this power of the rows: the noise of long steps is then most of the error.
-MANY_ROWS, RATE_BY_ROWS = 10_000, 0.17
 # A deep stage that uses all its rounds was held back by the rate, which is then multiplied by this.
 CATCH_UP = 2.0
 
-# A tree's splits are chosen in a window of this many rows, or this share if that is more. Its steps use all rows.
-WINDOW_ROWS, WINDOW_SHARE = 1 << 15, 1 / 12
+# A tree's splits are chosen in a window of this many rows. Its steps use all rows. The window doubles until a round's
+# gain on it would be this many noise variances, up to a limit.
+WINDOW_ROWS, GAIN_IN_WINDOW, WIDEST_WINDOW = 1 << 15, 400, 1 << 18
 # A deep tree's window is wider still, to hold this many rows for each leaf.
 WINDOW_ROWS_PER_LEAF = 256
 # A column's gains are marked down by this share. That halves once it has explained this many noise variances.
@@ -67,13 +85,12 @@ class RoundPlan(NamedTuple):
     depth: int
     rate: float
     window: int
-    # Splits are chosen on this share of the window's rows.
-    share: float = 0.8
+    share: float
+    ridge: float
     # Each level marks every column's gain down by a random share of up to this.
     jitter: float = 0.5
     # A node is shrunk towards its parent by λ = least_ridge + ridge × the dispersion.
     least_ridge: float = 0.3
-    ridge: float = 3.0
     # A root with a gain of `clear` noise variances is searched for a jump, which needs `sharp` of its own.
     clear: float = 30.0
     sharp: float = 12.0

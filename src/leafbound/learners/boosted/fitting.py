@@ -33,11 +33,12 @@ def boost(sample: Sample, link: Link, seed: int) -> BoostedFit:
     """Where no tree helps, the model has none, and each chain predicts its own mean of y."""
     if sample.unit_count < FEWEST_UNITS:
         raise ValueError(f"Boosting needs at least {FEWEST_UNITS} rows or groups, and there are {sample.unit_count}.")
-    bins, folds = choose_bins(sample), _fold_bounds(sample, constants.by_size(constants.CHAINS, sample.size))
+    regime = constants.by_size(constants.REGIMES, sample.size)
+    bins, folds = choose_bins(sample), _fold_bounds(sample, regime.chains)
     two_classes = link is Link.SOFTMAX and sample.y.shape[1] == 2
     y, fitted_link = (sample.y[:, 1:], Link.LOGIT) if two_classes else (sample.y, link)
     schedule = Schedule(_start_chains(sample, y, fitted_link, bins, folds, seed), y, sample.row_weights, fitted_link)
-    schedule.run(constants.STAGES, "Boosting")
+    schedule.run(regime.stages, "Boosting")
     trees, margin = join_trees([chain.rounds for chain in schedule.chains]), schedule.held_out_margin()
     start = np.array([chain.start for chain in schedule.chains])
     scale = np.array([chain.scale for chain in schedule.chains])

@@ -33,8 +33,9 @@ class Schedule:
         self._unit = np.where(spread > 0, spread, 1.0)  # Numeric outputs count alike, whatever their units.
         self._y = y / self._unit
         self._least_gain = constants.LEAST_GAIN * min(constants.REFERENCE_ROWS / len(y), 1) ** 0.5
-        self._window = max(constants.WINDOW_ROWS, int(constants.WINDOW_SHARE * len(y)))
-        self._rate = speed * constants.RATE * min(constants.MANY_ROWS / len(y), 1) ** constants.RATE_BY_ROWS
+        self._window = constants.WINDOW_ROWS
+        self._regime = constants.by_size(constants.REGIMES, len(y))
+        self._rate = speed * self._regime.rate
         self._is_large = len(y) >= _MANY_ROWS
         self._first = self._lowest = self._deviance()
 
@@ -60,23 +61,26 @@ class Schedule:
         afforded = {min(depth, deepest): most for depth, most in stages}
         failures, kept = 0, []
         for depth, most in tracked(afforded.items(), len(afforded), label):
+            self._window = constants.WINDOW_ROWS
             if failures < _MOST_FAILED_STAGES and self._lowest > 0:
                 rounds = self._run_stage(depth, most)
                 failures = 0 if rounds else failures + 1
                 kept += [depth] * rounds
                 if rounds == most and depth >= constants.FREE_DEPTH:
                     self._rate *= constants.CATCH_UP
-        overrun = constants.OVERRUN if self._link in (Link.IDENTITY, Link.LOG) else 0
+        overrun = self._regime.overrun if self._link in (Link.IDENTITY, Link.LOG) else 0
         for _ in range(int(overrun * (len(kept) - kept.count(1)))):
             self._add_round(min(kept[-1], constants.OVERRUN_DEPTH))
 
     def _run_stage(self, depth: int, most: int) -> int:
         """Add rounds until they stop helping, and go back to the best. Returns the number that are kept."""
-        patience = constants.by_size(constants.PATIENCE, len(self._y))
+        patience = self._regime.patience
         lows, kept = [self._lowest], 0
         for rounds in range(1, most + 1):
             self._add_round(depth)
-            if (deviance := self._deviance()) < self._lowest:
+            deviance = self._deviance()
+            self._widen(1 - deviance / self._lowest)
+            if deviance < self._lowest:
                 self._lowest, kept = deviance, rounds
                 for chain in self.chains:
                     chain.keep()
@@ -88,12 +92,18 @@ class Schedule:
             chain.undo()
         return kept
 
+    def _widen(self, gain: float) -> None:
+        """The less a round gains, the more rows it takes to tell the good splits from noise."""
+        while self._window < constants.WIDEST_WINDOW and self._window * gain < constants.GAIN_IN_WINDOW:
+            self._window *= 2
+
     def _add_round(self, depth: int) -> None:
         unexplained = max(self._lowest / self._first, _LEAST_UNEXPLAINED)
         rate = self._rate / (depth**constants.RATE_BY_DEPTH * unexplained**constants.RATE_BY_SIGNAL)
         window = max(self._window, constants.WINDOW_ROWS_PER_LEAF << depth)
         # Rounded, so that the last digits of the deviance cannot reach the trees.
-        plan = RoundPlan(int(self._link), depth, round(min(rate, constants.HIGHEST_RATE), 3), window)
+        rate = round(min(rate, constants.HIGHEST_RATE), 3)
+        plan = RoundPlan(int(self._link), depth, rate, window, self._regime.share, self._regime.ridge)
         if self.chains[0].cell_count < _CELLS_FOR_THREADS:
             for chain in self.chains:
                 chain.extend(plan, constants.TREES_PER_ROUND)
