@@ -47,7 +47,7 @@ MEAN_ERROR = Coefficients(1.0, 5.0, 0.2, 0.0, 0.5, 1.0, 2.0)
 SLOPE_ERROR = Coefficients(1.0, 3.5, 0.25, 0.0, 0.0, 0.7, 1.0)
 CHAIN_ERROR = Coefficients(2.2, 1.0, 0.0, 0.4, 0.6, 1.2, 0.0)
 HONEST_CHAIN_ERROR = Coefficients(1.4, 1.0, 0.0, 0.6, 0.6, 0.7, 0.0)
-SMOOTH_ERROR = Coefficients(1.4, 0.2, 0.25, 0.0, 0.4, 0.6, 0.0)
+SMOOTH_ERROR = Coefficients(1.4, 0.2, 0.25, 0.0, 1.0, 0.7, 0.0)
 # Another sample would move the cuts too. That variance is about this share of spread².
 CUT_VARIANCE = 0.1
 PART_CORRELATION = 0.5
