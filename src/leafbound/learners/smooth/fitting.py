@@ -60,7 +60,7 @@ def fit_smooth(sample: Sample, link: Link, importances: Floats, rival: Floats) -
     outputs = [1] if classes and sample.y.shape[1] == 2 else list(range(sample.y.shape[1]))
     if sample.size < _FEWEST_ROWS or sample.unit_count < _FEWEST_UNITS or len(outputs) > _MOST_OUTPUTS:
         return []
-    rows, each_link = _leading_rows(sample), Link.LOGIT if classes else link
+    rows, own_link = _leading_rows(sample), Link.LOGIT if classes and len(outputs) == 1 else link
     y, start = sample.y[: len(rows.X)], rival[: len(rows.X)]
     varies = np.ptp(y, axis=0) > 0
     if not (varies.any() if classes else varies.all()):
@@ -69,10 +69,8 @@ def fit_smooth(sample: Sample, link: Link, importances: Floats, rival: Floats) -
         bases = feature_bases(rows.X, sample.level_counts, _favoured(rows.X, y, importances))
         if not bases:
             return []
-        by_output = [_fit_output(rows, bases, importances, each_link, y[:, k], start[:, k]) for k in outputs]
-        # An output that has only one fit lends it to both candidates.
-        count = max(map(len, by_output))
-        candidates = [_assemble(sample, link, [fits[k % len(fits)] for fits in by_output]) for k in range(count)]
+        fits = _fit_outputs(rows, bases, importances, own_link, y[:, outputs], start[:, outputs])
+        candidates = [_assemble(sample, link, fit) for fit in fits]
         return [fit for fit in candidates if _could_earn_share(sample, fit.out_of_bag, rival)]
 
 
@@ -116,47 +114,68 @@ def _favoured(X: Floats, y: Floats, importances: Floats) -> Ints:
     return np.argsort(np.minimum(*ranks), kind="stable")[: C.OWN_FEATURES]
 
 
-def _fit_output(
+def _fit_outputs(
     rows: _Rows, bases: list[Basis], importances: Floats, link: Link, y: Floats, rival: Floats
-) -> list[_Output]:
-    """Under a link the search runs on a Newton step from the rival, and each fit then takes steps of its own."""
-    mean = float(np.average(y, weights=rows.weight))
-    limits, curved = _margin_limits(link, y, mean), link is not Link.IDENTITY
-    start = np.clip(link.margin(rival + C.START_SHRINK * (mean - rival)), *limits) if curved else rival
-    first = _newton_step(rows, link, y, start)
+) -> list[list[_Output]]:
+    """Under a link the search runs on a Newton step from the rival. Then each output in turn takes further steps."""
+    mean, outputs = np.average(y, axis=0, weights=rows.weight), range(y.shape[1])
+    limits, curved = [_margin_limits(link, y[:, k], mean[k]) for k in outputs], link is not Link.IDENTITY
+    start = link.margin(rival + C.START_SHRINK * (mean - rival)) if curved else rival
+    if link is Link.SOFTMAX:
+        start -= start.mean(axis=1, keepdims=True)
+    start = np.clip(start, *np.transpose(limits)) if curved else start
+    first = [_newton_step(rows, link, y, start, k) for k in outputs]
 
-    def finish(fit: Fit) -> _Output:
-        step, margin = first, start
+    def finish(fits: list[Fit]) -> list[_Output]:
+        steps, taken_from = first.copy(), start.copy()
+
+        def reached(k: int) -> Floats:
+            return np.clip(steps[k].centre + steps[k].scale * fits[k].fitted, *limits[k])
+
+        margins = np.column_stack([reached(k) for k in outputs])
         for taken in range(C.NEWTON_STEPS if curved else 0):
-            reached = np.clip(step.centre + step.scale * fit.fitted, *limits)
-            if taken and np.average((reached - margin) ** 2, weights=step.problem.weight) < C.SHORT_STEP**2:
+            moves = (np.average((margins - taken_from)[:, k] ** 2, weights=steps[k].problem.weight) for k in outputs)
+            if taken and max(moves) < C.SHORT_STEP**2:
                 break
-            step, margin = _newton_step(rows, link, y, reached), reached
-            fit = fit_design(step.problem, fit.design, fit.prior, C.NEWTON_ROUNDS)
-        beta = step.scale * fit.beta
-        beta[0] += step.centre
-        deviation, held_out = step.scale * np.sqrt(fit.metric_variance), step.centre + step.scale * fit.held_out
-        return _Output(fit.design.surface(beta, rows.X), limits, deviation, held_out)
+            for k in outputs:
+                steps[k], taken_from[:, k] = _newton_step(rows, link, y, margins, k), margins[:, k]
+                fits[k] = fit_design(steps[k].problem, fits[k].design, fits[k].prior, C.NEWTON_ROUNDS)
+                margins[:, k] = reached(k)
+        return [_on_margin(rows, *each) for each in zip(fits, steps, limits, strict=True)]
 
-    return [finish(fit) for fit in search(first.problem, bases, importances, (start - first.centre) / first.scale)]
+    found = [
+        search(step.problem, bases, importances, (start[:, k] - step.centre) / step.scale)
+        for k, step in enumerate(first)
+    ]
+    # An output that has only one fit lends it to both candidates.
+    return [finish([fits[k % len(fits)] for fits in found]) for k in range(max(map(len, found)))]
+
+
+def _on_margin(rows: _Rows, fit: Fit, step: _Step, limits: tuple[float, float]) -> _Output:
+    beta = step.scale * fit.beta
+    beta[0] += step.centre
+    deviation, held_out = step.scale * np.sqrt(fit.metric_variance), step.centre + step.scale * fit.held_out
+    return _Output(fit.design.surface(beta, rows.X), limits, deviation, held_out)
 
 
 def _margin_limits(link: Link, y: Floats, mean: float) -> tuple[float, float]:
     lowest, highest = y.min() - _REACH * np.ptp(y), y.max() + _REACH * np.ptp(y)
     if link is Link.LOG:
         return np.log(mean) - _LONGEST_ODDS, np.log(highest)
-    return (-_LONGEST_ODDS, _LONGEST_ODDS) if link is Link.LOGIT else (lowest, highest)
+    return (lowest, highest) if link is Link.IDENTITY else (-_LONGEST_ODDS, _LONGEST_ODDS)
 
 
-def _newton_step(rows: _Rows, link: Link, y: Floats, margin: Floats) -> _Step:
+def _newton_step(rows: _Rows, link: Link, responses: Floats, margins: Floats, output: int) -> _Step:
+    """For one output, with the others' margins held."""
+    y, margin, is_share = responses[:, output], margins[:, output], link in (Link.LOGIT, Link.SOFTMAX)
     weight, working = rows.weight, y
     if link is not Link.IDENTITY:
-        mean = link.mean(margin)
-        curvature = mean * (1 - mean) if link is Link.LOGIT else mean
+        mean = link.mean(margins)[:, output]
+        curvature = mean * (1 - mean) if is_share else mean
         curvature = np.maximum(curvature, C.LEAST_CURVATURE * np.average(curvature, weights=weight))
         weight, working = weight * curvature, margin + (y - mean) / curvature
     # A response of 0 or 1 has the binomial variance, however closely a fit follows it.
-    dispersion = rows.weight.sum() / weight.sum() if link is Link.LOGIT and np.isin(y, (0, 1)).all() else 0.0
+    dispersion = rows.weight.sum() / weight.sum() if is_share and np.isin(y, (0, 1)).all() else 0.0
     weight = weight / weight.mean()
     centre = float(np.average(working, weights=weight))
     span = float(np.ptp(working)) or 1.0

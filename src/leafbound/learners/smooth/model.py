@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_expit
 
 from leafbound.learners.links import Link
 from leafbound.learners.smooth.surface import Surface
@@ -18,7 +17,7 @@ _CELLS_FOR_CONTRIBUTIONS = 1 << 17
 
 @dataclass(frozen=True, eq=False)
 class SmoothFit:
-    """One surface for each output. Under softmax each is the log odds of its class, and two classes share one."""
+    """One surface for each output. Two classes share one, which is the log odds of the second."""
 
     link: Link
     surfaces: tuple[Surface, ...]
@@ -66,9 +65,7 @@ class SmoothFit:
         return np.minimum(np.maximum(margins, self.limits[0]), self.limits[1])
 
     def _for_link(self, margins: Floats) -> Floats:
-        if self.link is not Link.SOFTMAX:
-            return margins
-        return log_expit(margins * [-1, 1] if len(self.surfaces) == 1 else margins)
+        return margins * [0, 1] if self.link is Link.SOFTMAX and len(self.surfaces) == 1 else margins
 
     @property
     def _start(self) -> Floats:
@@ -77,7 +74,7 @@ class SmoothFit:
     def _contributions(self, X: Floats) -> Floats:
         moves = np.stack([surface.contributions(X) for surface in self.surfaces], axis=-1)
         start, end = (self._for_link(self._limited(eta)) for eta in (self._start, self._margins(X, 1)))
-        # The limits and the odds bend each margin alone, so its moves are all scaled by one secant.
+        # The limits bend each margin alone, so its moves are all scaled by one secant.
         total = moves.sum(axis=1, keepdims=True)
         secant = np.divide(end - start, total, out=np.zeros(end.shape), where=total != 0)
         return self.link.moves_of_mean(start, moves * secant)
