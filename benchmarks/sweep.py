@@ -22,7 +22,7 @@ from benchmarks.markdown import print_machine, print_table
 from benchmarks.shapes import SHAPES, Data, friedman, write_csv
 from benchmarks.timing import LEAFBOUND, once, run
 
-ESTIMATORS = {**REGRESSORS, "classifier": "HonestForestClassifier"}
+ESTIMATORS = {**REGRESSORS, "classifier": "HonestForestClassifier", "boosted_classifier": "BoostedForestClassifier"}
 ALL_SHAPES = {"friedman": (friedman, [1000, 100_000, 1_000_000])} | {
     name: (make, [rows]) for name, (make, rows) in SHAPES.items() if make is not friedman
 }
@@ -115,7 +115,7 @@ def measure(estimator: str, data: Data, wanted: list[str]) -> Iterator[tuple[str
     """Seconds for the fit and for each wanted call, or the reason why the call was refused."""
     model = getattr(leafbound, ESTIMATORS[estimator])(**COMMON)
     X = data.X if isinstance(data.X, pd.DataFrame) else as_frame(data.X)
-    y = (data.y > np.median(data.y)).astype(int) if estimator == "classifier" else data.y
+    y = (data.y > np.median(data.y)).astype(int) if "classifier" in estimator else data.y
     with TemporaryDirectory() as folder:
         job = Job(model, X, y, data.groups, Path(folder))
         yield "fit", once(job.fit)

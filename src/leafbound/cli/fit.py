@@ -99,7 +99,7 @@ def fit(
     choose = method == Method.AUTO and not link and isinstance(estimator, leafbound.BoostedForestRegressor)
     with cluster, naming_rows(data.rows, data.roles):
         model = methods.fit_best(estimator, data) if choose else methods.fit(estimator, data)
-    diagnosis = model.diagnose()
+        diagnosis = model.diagnose()
     model.metadata_ = data.metadata
     leafbound.save(model.set_params(verbose=False, n_jobs=None), out)
     if as_json:
