@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 
 from benchmarks import REGRESSORS
-from benchmarks.accuracy import boosted, comparisons, repeats
+from benchmarks.accuracy import boosted, comparisons, generated, repeats
 from benchmarks.accuracy.certificates import certificates
 from benchmarks.accuracy.trial import Trial
 from benchmarks.cases import SIMULATIONS, TABLES
@@ -23,6 +23,8 @@ SECTIONS = {
     "response": comparisons.response,
     "risk": comparisons.risk,
     "development": comparisons.development,
+    "fitting": generated.fitting,
+    "unseen": generated.unseen,
     "split": repeats.split,
     "questions": repeats.questions,
     "classifier": comparisons.classifier,

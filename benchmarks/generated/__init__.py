@@ -1,0 +1,1 @@
+"""Seeded random problems whose regression function is known."""
