@@ -51,8 +51,13 @@ SMOOTH_ERROR = Coefficients(1.4, 0.2, 0.25, 0.0, 1.0, 0.7, 0.0)
 # Another sample would move the cuts too. That variance is about this share of spread².
 CUT_VARIANCE = 0.1
 PART_CORRELATION = 0.5
-# Past the data, f may move this many times as fast as it does on average within them.
-STEEPER = 2.0
+# The variance between a blend's parts counts this much towards that of its interval's centre.
+DISAGREEMENT = 0.5
+# An effect too small for tuning to find has about this many times √features the variance of the mean residual.
+UNDETECTED = 1.1
+# Past the data, f may move this many times as fast as the fit does on the way there. That slope counts as at least this
+# share of the fit's mean slope.
+STEEPER, LEAST_SLOPE = 2.0, 0.5
 # For a functional: a variance from few residuals is itself uncertain, and curvature leaks into slopes.
 LINEAR_INFLATION, CURVED_INFLATION = 1.4, 2.0
 

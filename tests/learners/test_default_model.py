@@ -9,6 +9,7 @@ from scipy.special import expit, softmax
 from sklearn import metrics
 
 import leafbound as lb
+from leafbound.runtime import limits as size_limits
 from leafbound.trees.grower import Grower
 
 REGRESSORS = [lb.HonestForestRegressor, lb.LocalLinearForestRegressor, lb.BoostedForestRegressor]
@@ -176,3 +177,36 @@ def test_a_large_fit_does_not_depend_on_the_threads():
     rng, X, Q = design(100_000, 3)
     y = (X[:, 0] > 0.5) * (X[:, 1] > 0.3) + X[:, 2] + rng.normal(size=100_000)
     np.testing.assert_array_equal(*(boosted(n_jobs=threads).fit(X, y).predict(Q) for threads in (1, 3)))
+
+
+def test_intervals_allow_for_effects_too_small_to_find_among_many_features():
+    covered = []
+    for seed in range(10):
+        rng, X, Q = design(150, 100, seed)
+        slopes = 0.1 * rng.normal(size=100)
+        lower, upper = boosted().fit(X, X @ slopes + rng.normal(size=150)).predict_interval(Q).T
+        covered.append((lower <= Q @ slopes) & (Q @ slopes <= upper))
+    assert np.mean(covered) > 0.93
+
+
+@pytest.mark.parametrize("cls", REGRESSORS)
+def test_past_the_data_an_interval_widens_with_the_slope_at_that_edge(cls):
+    rng, X, _ = design(2000, 2)
+    X[:, 0] = np.minimum(rng.exponential(size=2000), 6)
+    past = np.array([[7.0, 0.5]])
+
+    def limits(f):
+        return cls(50, random_state=0).fit(X, f(X[:, 0]) + 0.1 * rng.normal(size=2000)).predict_interval(past)[0]
+
+    lower, upper = limits(lambda x: np.tanh(3 * x))
+    assert 0.5 < lower < 1 < upper < 1.5  # f has been level for five sixths of the range.
+    lower, upper = limits(lambda x: x)
+    assert lower < 7 < upper
+
+
+def test_a_fit_too_large_for_the_memory_is_refused_before_boosting(monkeypatch):
+    monkeypatch.setattr(size_limits, "_TRIVIAL_BYTES", 0)
+    monkeypatch.setattr(size_limits, "_available_bytes", lambda: 100_000)
+    _, X, _ = design(1000)
+    with pytest.raises(MemoryError, match="Boosting 1,000 rows of 4 features"):
+        boosted().fit(X, X[:, 0] - 0.5)

@@ -72,7 +72,8 @@ def forest(frame):
     return HonestForestRegressor(50, random_state=0).fit(*frame)
 
 
-def test_estimates_are_the_same_sums_of_predictions(forest, frame):
+def test_certified_estimates_are_the_same_sums_of_predictions(frame):
+    forest = HonestForestRegressor(50, smoothness=Holder(1), noise=Noise(1), random_state=0).fit(*frame)
     X = frame[0][:300]
     older = X.assign(age=X.age + 5)
     difference = forest.predict(older) - forest.predict(X)
@@ -80,10 +81,26 @@ def test_estimates_are_the_same_sums_of_predictions(forest, frame):
     assert forest.contrast(older, X, average=True).estimate == pytest.approx(difference.mean())
     weighted = forest.average(X, sample_weight=X.grade)
     assert weighted.estimate == pytest.approx(np.average(forest.predict(X), weights=X.grade))
-    assert weighted.basis == "estimated"
-    assert "estimated" in str(weighted)
     along = forest.profile("age", values=[30, 50], at=X[:3]).estimate
     np.testing.assert_allclose(along, [forest.predict(X[:3].assign(age=age)).mean() for age in (30, 50)])
+
+
+def test_intervals_are_centred_on_their_estimates(forest, frame):
+    X = frame[0][:300]
+    for answer in forest.contrast(X.assign(age=X.age + 5), X), forest.average(X), forest.profile("age"):
+        np.testing.assert_allclose((answer.lower + answer.upper) / 2, answer.estimate)
+        assert answer.basis == "estimated"
+        assert "estimated" in str(answer)
+
+
+def test_a_small_randomised_effect_is_not_shrunk_beside_large_ones():
+    rng = np.random.default_rng(0)
+    site, treated = rng.integers(30, size=6000), rng.integers(2, size=6000)
+    X = pd.DataFrame({"site": site.astype(str), "treated": treated, "age": rng.random(6000)})
+    y = 3 * rng.normal(size=30)[site] + np.sin(5 * X.age) + 0.2 * treated + rng.normal(size=6000)
+    forest = HonestForestRegressor(50, random_state=0).fit(X, y)
+    effect = forest.contrast(X[:500].assign(treated=1), X[:500].assign(treated=0), average=True)
+    assert effect.estimate == pytest.approx(0.2, abs=0.06)
 
 
 def test_equal_points_differ_by_exactly_zero(forest, frame):
@@ -102,7 +119,7 @@ def test_a_feature_that_no_tree_split_on_still_gets_an_honest_interval():
     with pytest.warns(UserWarning, match="No tree made a split"):
         stump = HonestForestRegressor(20, min_samples_leaf=150, random_state=0).fit(X, y)
     effect = stump.contrast(with_value(X, 0, 1), with_value(X, 0, 0), average=True)
-    assert effect.estimate == pytest.approx(0)
+    assert effect.estimate == pytest.approx(2, abs=0.5)
     assert holds(effect, 2)
 
 

@@ -23,11 +23,11 @@ class Answer(Tabular):
     Attributes
     ----------
     estimate
-        The same sum of the model's predictions.
+        The same sum of the model's predictions. Unless certified, it is corrected for the bias that residuals show.
     std_error
         Estimated: the standard error, with an allowance for bias. Certified: a bound on the standard deviation.
     lower, upper
-        The interval. It allows for bias, so it need not be centred on `estimate`.
+        The interval, which allows for bias. It is centred on `estimate`, unless the range of y cuts it.
     basis
         "certified" or "estimated".
     """

@@ -42,19 +42,19 @@ class Formula(ABC):
         """The reach, from its centre, of an interval that misses with probability alpha."""
 
     def limits(self, errors: Errors, level: float, side: str) -> Floats:
-        """An interval for E[Y | x]: (queries, outputs, 2). An open side reaches as far as is certain."""
-        ends = self._ends(errors, level, 2 if side == "both" else 1)
-        limits = open_side(np.stack([self.range.clip(end) for end in ends], axis=-1), side)
+        """An interval for E[Y | x], stretched to hold the prediction: (queries, outputs, 2).
+
+        An open side reaches as far as is certain.
+        """
+        reach = self.half_width(errors, 1 - level, 2 if side == "both" else 1)
+        ends = np.minimum(errors.shift - reach, 0), np.maximum(errors.shift + reach, 0)
+        limits = open_side(np.stack([self.range.clip(errors.prediction + end) for end in ends], axis=-1), side)
         return self.range.clip(limits) if self.range.is_certain else limits
 
     def answer(self, errors: Errors, level: float) -> Floats:
-        """The estimate, standard error, lower limit and upper limit, along a new first axis."""
-        return np.stack([errors.prediction, errors.margin, *self._ends(errors, level, 2)])
-
-    def _ends(self, errors: Errors, level: float, sides: int) -> tuple[Floats, Floats]:
-        """They are stretched to hold the prediction."""
-        reach, prediction = self.half_width(errors, 1 - level, sides), errors.prediction
-        return prediction + np.minimum(errors.shift - reach, 0), prediction + np.maximum(errors.shift + reach, 0)
+        """The corrected estimate, its standard error, and the limits on either side of it, along a new first axis."""
+        estimate, reach = errors.prediction + errors.shift, self.half_width(errors, 1 - level, 2)
+        return np.stack([estimate, errors.margin, estimate - reach, estimate + reach])
 
 
 class ErrorModel(ABC):
@@ -96,7 +96,7 @@ class ErrorModel(ABC):
 
 
 def _within(possible: Range, answers: Floats) -> Floats:
-    answers[2:] = np.minimum(possible.clip(answers[2]), answers[0]), np.maximum(possible.clip(answers[3]), answers[0])
+    answers[[0, 2, 3]] = possible.clip(answers[[0, 2, 3]])
     return answers
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from leafbound.constants import CUT_VARIANCE, PART_CORRELATION, Coefficients
+from leafbound.constants import CUT_VARIANCE, DISAGREEMENT, PART_CORRELATION, UNDETECTED, Coefficients
 from leafbound.estimands.ranges import Range
 from leafbound.learners.blend import Blend
 from leafbound.runtime.arrays import Floats
@@ -46,16 +46,19 @@ class Term(NamedTuple):
 class EstimatedFormula(Formula):
     terms: list[Term]
     units: int
-    misfit: Floats  # a squared bias that tuning cannot see, since it keeps the simpler fit unless the data object
+    misfit: Floats  # the squared error of tuning, which may miss a small effect or keep a chance one
     range: Range
 
     def errors(self, parts: list[LocalSums]) -> Errors:
         pairs, beyond = list(zip(self.terms, parts, strict=True)), parts[0].bias ** 2
         approximation, sampling, centre = _joined([term.share**2 * term.squares(sums) for term, sums in pairs])
+        mean = reduce(np.add, (term.share * sums.prediction for term, sums in pairs))
+        if len(pairs) > 1:
+            centre = centre + DISAGREEMENT * sum(term.share * (sums.prediction - mean) ** 2 for term, sums in pairs)
         return Errors(
-            prediction=self.range.clip(reduce(np.add, (term.share * sums.prediction for term, sums in pairs))),
-            approximation=approximation + self.misfit + beyond,
-            sampling=sampling,
+            prediction=self.range.clip(mean),
+            approximation=approximation + self.misfit / 2 + beyond,
+            sampling=sampling + self.misfit / 2,
             effective_size=np.broadcast_to(1 / parts[0].squares, sampling.shape),
             shift=reduce(np.add, (term.share * sums.residual for term, sums in pairs)),
             margin=np.sqrt(centre + 2 * self.misfit + beyond),
@@ -89,7 +92,8 @@ class EstimatedErrors(ErrorModel):
             Term(share, part.coefficients, each)
             for (part, share), each in zip(blend.shares.items(), typical, strict=True)
         ]
-        misfit = (1 - blend.shares.get(blend.plain, 0)) * self.sample.standard_error(blend.residuals) ** 2
+        undetected = UNDETECTED * np.sqrt(self.sample.X.shape[1]) if blend.had_rivals else 0
+        misfit = undetected * self.sample.standard_error(blend.residuals) ** 2
         self.formula = EstimatedFormula(terms, self.sample.unit_count, misfit, blend.range)
 
     def sums(self, block: WeightBlock, within: bool = False) -> list[LocalSums]:

@@ -2,27 +2,72 @@
 
 import numpy as np
 
-from leafbound.constants import STEEPER
+from leafbound.constants import LEAST_SLOPE, STEEPER
 from leafbound.learners.blend import Blend
 from leafbound.runtime.arrays import Floats
+from leafbound.runtime.caching import cached_property
+from leafbound.trees.sample import TYPICAL_ROWS, Queries
 
 _FARTHEST = 1e50  # keeps the squares finite
+_MEASURED_FEATURES, _BACKGROUND_ROWS = 16, 32
 
 
 class Extrapolation:
-    """Each feature adds the variance it explains, times the squared distance past its range in standard deviations.
+    """Each feature adds its squared distance past its range, times the fit's squared slope on the way to that edge.
 
-    An unseen level, or a first missing value, counts as one standard deviation.
+    An unseen level, or a first missing value, adds the variance that the feature explains.
     """
 
     def __init__(self, blend: Blend) -> None:
-        sample = blend.plain.sample
-        self._columns, self._box, self._deviation = sample.columns, sample.columns.box, sample.columns.deviation
+        self._blend, self._sample = blend, blend.plain.sample
+        self._box, self._deviation = self._sample.columns.box, self._sample.columns.deviation
+        self._gains = np.maximum(blend.gains, 0)
         # A slope too slight for the sample to show is still a slope.
-        self._variances = np.maximum(blend.gains, 0) + blend.oob_mse[:, None] / sample.unit_count
+        self._unseen = blend.oob_mse[:, None] / self._sample.unit_count
 
     def __call__(self, X: Floats) -> Floats:
         """(queries, outputs), in the units of y."""
-        past = STEEPER * np.fmax(np.maximum(self._box[0] - X, X - self._box[1]), 0) / self._deviation
-        squares = np.where(self._columns.is_unseen(X), 1.0, np.minimum(past, _FARTHEST)) ** 2
-        return np.sqrt(np.column_stack([(squares * variance).sum(axis=1) for variance in self._variances]))
+        is_unseen = self._sample.columns.is_unseen(X)
+        total = _weighted_sums(is_unseen, self._gains + self._unseen)
+        for side, distance in enumerate((self._box[0] - X, X - self._box[1])):
+            if (is_past := (distance > 0) & ~is_unseen).any():
+                past = np.minimum(STEEPER * np.where(is_past, distance, 0) / self._deviation, _FARTHEST)
+                total += _weighted_sums(past**2, self._squared_slopes[side] + self._unseen)
+        return np.sqrt(total)
+
+    @cached_property
+    def _squared_slopes(self) -> Floats:
+        """Per standard deviation: (lower and upper edge, outputs, features).
+
+        A minor feature is taken to be a line. A major one's slope is measured over the outer quarter of its rows, or of
+        its range if that reaches further in. A fit that has levelled off may resume, at a share of its mean slope.
+        """
+        sample, slopes = self._sample, np.stack([self._gains, self._gains])
+        importance = (self._gains / np.where(sample.y_variance > 0, sample.y_variance, 1)[:, None]).sum(axis=0)
+        importance *= (sample.level_counts == 0) & (self._box[0] < self._box[1])
+        background, typical = (sample.X[sample.spaced_rows(rows)] for rows in (_BACKGROUND_ROWS, TYPICAL_ROWS))
+        for j in np.argsort(-importance, kind="stable")[: min(np.count_nonzero(importance), _MEASURED_FEATURES)]:
+            edges = np.array([self._box[0][j], self._box[1][j]])
+            ends = np.array([edges, _inner_ends(typical[:, j], edges)])
+            X = np.tile(background, (ends.size, 1))
+            X[:, j] = ends.repeat(len(background))
+            at_edges, inside = self._blend.predict(Queries(X)).reshape(*ends.shape, len(background), -1)
+            spans, width = (np.abs(a / 2 - b / 2) / self._deviation[j] * 2 for a, b in (ends, edges))
+            measured = ((at_edges - inside) ** 2).mean(axis=1) / spans[:, None] ** 2
+            # A line that explains this much of a uniform feature rises by √(12 × gain) across it.
+            slopes[:, :, j] = np.maximum(measured, LEAST_SLOPE**2 * 12 * self._gains[:, j] / width**2)
+        return slopes
+
+
+def _inner_ends(values: Floats, edges: Floats) -> tuple[float, float]:
+    """For each edge, the nearest value that lies a quarter of the rows, and a quarter of the range, inside it."""
+    values = np.sort(np.append(values[~np.isnan(values)], edges))
+    quarter, reach = len(values) // 4, edges[1] / 4 - edges[0] / 4
+    low = max(quarter, np.searchsorted(values, edges[0] + reach, "right"))
+    high = min(len(values) - 1 - quarter, np.searchsorted(values, edges[1] - reach) - 1)
+    return values[min(low, len(values) - 1)], values[max(high, 0)]
+
+
+def _weighted_sums(squares: np.ndarray, factors: Floats) -> Floats:
+    """Row by row, so that a query's answer does not depend on its batch: (queries, outputs)."""
+    return np.column_stack([(squares * factor).sum(axis=1) for factor in factors])

@@ -15,6 +15,7 @@ from leafbound.learners.boosted.oblivious import join_trees
 from leafbound.learners.boosted.schedule import Schedule
 from leafbound.learners.links import Link
 from leafbound.runtime.arrays import Floats, Ints
+from leafbound.runtime.limits import check_memory
 from leafbound.runtime.threads import run_all
 from leafbound.trees.randomness import Stream, tree_seeds
 from leafbound.trees.sample import Sample
@@ -34,6 +35,7 @@ def boost(sample: Sample, link: Link, seed: int) -> BoostedFit:
     if sample.unit_count < FEWEST_UNITS:
         raise ValueError(f"Boosting needs at least {FEWEST_UNITS} rows or groups, and there are {sample.unit_count}.")
     regime = constants.by_size(constants.REGIMES, sample.size)
+    _check_memory(sample, regime.chains)
     bins, folds = choose_bins(sample), _fold_bounds(sample, regime.chains)
     two_classes = link is Link.SOFTMAX and sample.y.shape[1] == 2
     y, fitted_link = (sample.y[:, 1:], Link.LOGIT) if two_classes else (sample.y, link)
@@ -69,6 +71,14 @@ def race_links(sample: Sample, seed: int, favour_log: bool = False) -> Link:
     mean, error = sample.mean(lead), sample.standard_error(lead) + _ROUNDING
     needed = -constants.RACE_UPSET if favour_log else constants.by_size(constants.RACE_LEAD, sample.size)
     return Link.LOG if mean > needed * error else Link.IDENTITY
+
+
+def _check_memory(sample: Sample, chains: int) -> None:
+    """Each chain holds its codes twice, its own residuals and margins, and the tallies of a tree's nodes."""
+    (rows, features), outputs = sample.X.shape, sample.y.shape[1]
+    nodes = np.clip(rows / constants.ROWS_PER_LEAF, 1 << constants.FREE_DEPTH, 1 << 10)
+    size = chains * (rows * (4 * features + 20 * outputs + 24) + features * 32 * nodes) + 24 * rows * outputs
+    check_memory(size, f"Boosting {rows:,} rows of {features:,} features", "Use fewer rows, features or classes.")
 
 
 def _fold_bounds(sample: Sample, count: int) -> Ints:
