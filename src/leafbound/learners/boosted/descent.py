@@ -18,7 +18,7 @@ _ONE = np.float32(1)
 _LARGEST_EXPONENT = np.float32(20)
 # Far from the optimum, a Newton step under a curved link can overshoot without limit.
 _LONGEST_STEP = 1.0
-_LOG2_E = np.float32(np.log2(np.e))
+_LOG2_E = np.float32(1 / np.log(2))
 # 2ᶠ for f in [−½, ½], highest power first: Taylor's series, good to 3 parts in a million.
 _POWER_SERIES = tuple(np.float32(np.log(2) ** k / np.prod(np.arange(1, k + 1))) for k in range(5, -1, -1))
 
