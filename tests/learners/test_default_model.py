@@ -179,6 +179,7 @@ def test_a_large_fit_does_not_depend_on_the_threads():
     np.testing.assert_array_equal(*(boosted(n_jobs=threads).fit(X, y).predict(Q) for threads in (1, 3)))
 
 
+@pytest.mark.filterwarnings("ignore:No tree made a split")
 def test_intervals_allow_for_effects_too_small_to_find_among_many_features():
     covered = []
     for seed in range(10):
