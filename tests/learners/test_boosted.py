@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from leafbound.learners.boosted import constants
+from leafbound.constants import boosted as constants
 from leafbound.learners.boosted.fitting import boost, race_links
 from leafbound.learners.links import Link
 from leafbound.runtime.threads import using_threads

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from leafbound.learners.boosted import constants
+from leafbound.constants import boosted as constants
+from leafbound.constants.boosted import RoundPlan
 from leafbound.learners.boosted.coding import NO_CUT, choose_bins, code_sample
-from leafbound.learners.boosted.constants import RoundPlan
 from leafbound.learners.boosted.descent import descend
 from leafbound.learners.boosted.levels import rank_levels
 from leafbound.learners.boosted.oblivious import empty_trees

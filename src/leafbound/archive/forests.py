@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from leafbound.archive.container import Reader, Writer, check_room, require, sorted_distinct
-from leafbound.runtime.arrays import Bits, Floats, Int32s, Ints
+from leafbound.runtime.arrays import Bits, Floats, Int32s, Ints, bounds_of
 from leafbound.runtime.caching import cached_property
 from leafbound.runtime.kernels import kernel
 from leafbound.runtime.limits import check_limit
@@ -73,7 +73,7 @@ class ForestFormat:
         counts = file.integers(f"{name}/split_counts", below=self.sample.size)
         require(len(counts), "a forest has no trees")
         check_limit("trees", len(counts))
-        bounds = np.concatenate([[0], np.cumsum(counts)])
+        bounds = bounds_of(counts)
         shapes = file.integers(f"{name}/shapes", bounds[-1], below=4)
         splits = np.zeros(len(shapes), SPLIT)
         require(_link_children(shapes, bounds, np.empty(counts.max(), np.int64), splits), "a tree has a wrong shape")
@@ -137,7 +137,7 @@ def _fill_leaves(forest: Forest, sample: Sample) -> Forest:
 
     size = min(BLOCK, _LEAVES_PER_BLOCK // forest.tree_count)
     leaves, counts = map(np.concatenate, zip(*run_all(route, blocks(sample.size, size, smallest=256)), strict=True))
-    row_bounds = np.concatenate([[0], np.cumsum(counts)]).astype(index)
+    row_bounds = bounds_of(counts).astype(index)
     by_leaf = sparse.csr_array((np.ones(count, bool), leaves, row_bounds), (sample.size, leaf_count)).tocsc()
     forest = forest._replace(members=by_leaf.indices.astype(np.uint32), member_bounds=by_leaf.indptr.astype(np.int64))
     require(forest.occupancy.all(), "a leaf is empty")

@@ -14,7 +14,7 @@ from leafbound.cluster.clients import as_task, compute, later
 from leafbound.cluster.model import Shard, ShardedModel, ShardSums, pooled
 from leafbound.cluster.shuffle import ShardRows, Shuffler
 from leafbound.cluster.survey import survey_table
-from leafbound.constants import SHARD_LEAF_EXPONENT
+from leafbound.constants.models import SHARD_LEAF_EXPONENT
 from leafbound.estimands.mean import Mean
 from leafbound.estimands.ranges import Range
 from leafbound.estimators.regressors import HonestForestRegressor

@@ -7,7 +7,7 @@ import numpy as np
 
 from leafbound.archive.container import Reader, Writer
 from leafbound.archive.forests import ForestFormat
-from leafbound.constants import MEAN_ERROR, ROWS_FOR_PLAIN, SLOPE_ERROR
+from leafbound.constants.models import MEAN_ERROR, ROWS_FOR_PLAIN, SLOPE_ERROR
 from leafbound.estimands.estimand import Estimand
 from leafbound.learners.part import Candidate, Contest, Part, Record
 from leafbound.learners.tuning.curve import RiskCurve

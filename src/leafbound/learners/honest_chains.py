@@ -6,7 +6,7 @@ import numpy as np
 
 from leafbound.archive.container import Reader, Writer, require
 from leafbound.archive.forests import ForestFormat
-from leafbound.constants import HONEST_CHAIN_ERROR
+from leafbound.constants.models import HONEST_CHAIN_ERROR
 from leafbound.learners.chains import Chains
 from leafbound.learners.forest import PlainForest
 from leafbound.learners.part import Candidate, Contest, Record
@@ -36,7 +36,7 @@ class HonestChains(Chains):
 
     def __init__(self, sample: Sample, chains: tuple[_HonestChain, ...]) -> None:
         self.sample, self.chains = sample, chains
-        self.fold_bounds = sample.unit_bounds[np.arange(len(chains) + 1) * sample.unit_count // len(chains)]
+        self.fold_bounds = sample.fold_bounds(len(chains))
 
     @classmethod
     def fit(cls, contest: Contest) -> list[Candidate]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from leafbound.archive.container import Reader, Writer, require
 from leafbound.archive.forests import ForestFormat
-from leafbound.constants import ROWS_FOR_SLOPES, SLOPE_PRICE, USUAL_SHARE
+from leafbound.constants.models import ROWS_FOR_SLOPES, SLOPE_PRICE, USUAL_SHARE
 from leafbound.estimands.local_slope import LocalSlope, regress
 from leafbound.learners.forest import ForestPart, PlainForest
 from leafbound.learners.part import Candidate, Contest, Record

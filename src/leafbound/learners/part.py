@@ -9,7 +9,7 @@ import numpy as np
 
 from leafbound.archive.container import Reader, Writer
 from leafbound.archive.forests import ForestFormat
-from leafbound.constants import Coefficients
+from leafbound.constants.models import Coefficients
 from leafbound.learners.links import Link
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.caching import Recomputes, cached_property

@@ -13,7 +13,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import softmax
 
-from leafbound.constants import PART_PRICE, SHARE_PULL, SHARE_TEMPERATURE
+from leafbound.constants.models import PART_PRICE, SHARE_PULL, SHARE_TEMPERATURE
 from leafbound.learners.part import Contest
 from leafbound.runtime.arrays import Floats
 

@@ -22,3 +22,8 @@ def read_only(array: NDArray[Scalar]) -> NDArray[Scalar]:
     view = np.ascontiguousarray(array).view()
     view.setflags(write=False)
     return view
+
+
+def bounds_of(sizes: Ints) -> Ints:
+    """Where each of several adjacent runs starts, and where the last one stops."""
+    return np.concatenate([[0], np.cumsum(sizes)])

@@ -18,7 +18,7 @@ from leafbound.learners.tuning.curve import RiskCurve
 from leafbound.learners.tuning.domain import stated_limits
 from leafbound.learners.tuning.settings import read_settings
 from leafbound.model import Model
-from leafbound.runtime.arrays import Floats, Ints
+from leafbound.runtime.arrays import Floats, Ints, bounds_of
 from leafbound.runtime.limits import check_limit
 from leafbound.storage.schemas import read_schema, write_schema
 from leafbound.storage.values import decode_values, encode_values
@@ -121,7 +121,7 @@ def _read_sample(file: Reader, record: Record, level_counts: Ints) -> Sample:
     require(len(sizes) >= 2 and sizes.all() and sizes.sum() == rows, "the units do not divide the rows")
     origin = file.integers("sample/origin", rows, below=rows + weightless_rows)
     require(np.bincount(origin).max() == 1, "two rows have one place in the table")
-    return Sample(X, y, weight, np.concatenate([[0], np.cumsum(sizes)]), origin, weightless, level_counts)
+    return Sample(X, y, weight, bounds_of(sizes), origin, weightless, level_counts)
 
 
 def _check_cells(X: Floats, level_counts: Ints, unseen: bool) -> None:

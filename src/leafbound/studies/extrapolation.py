@@ -6,7 +6,7 @@ which decides how long it goes on dropping. So the range is taken over every γ,
 
 import numpy as np
 
-from leafbound.constants import CURVE_EXPONENTS, STEEPENING
+from leafbound.constants.models import CURVE_EXPONENTS, STEEPENING
 from leafbound.runtime.arrays import Floats
 
 _EXPONENTS = np.linspace(*CURVE_EXPONENTS, 40)[:, None]

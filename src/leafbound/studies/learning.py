@@ -96,7 +96,7 @@ def learning_curve(
         noun = "rows" if groups is None else "groups"
         raise ValueError(f"A learning curve needs at least {_FEWEST_UNITS} {noun}, and there are {units}.")
 
-    folds = [slice(*ends) for ends in pairwise(sample.unit_bounds[np.arange(_FOLDS + 1) * units // _FOLDS])]
+    folds = [slice(*ends) for ends in pairwise(sample.fold_bounds(_FOLDS))]
     losses, rows = _held_out_losses(fitted, folds)
     mse = sample.mean(losses)
     drops = np.column_stack([-np.diff(losses), losses[:, -3] - losses[:, -1]])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafbound import constants
+from leafbound.constants import models as constants
 from leafbound.runtime.arrays import Int32s, Rows
 from leafbound.runtime.kernels import step
 from leafbound.trees.lanes import CANDIDATES, LANES, WIDTH, Lanes, from_bits, lane_numbers, largest, splat, tile

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leafbound import constants
+from leafbound.constants import models as constants
 from leafbound.runtime.arrays import Floats, Int32s, Ints
 from leafbound.runtime.kernels import step
 from leafbound.trees.randomness import random_below

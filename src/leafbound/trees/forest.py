@@ -64,11 +64,6 @@ class Forest(NamedTuple):
             structure_half=self.structure_half[:count],
         )
 
-    def splits_only(self) -> "Forest":
-        """The trees without their record of rows."""
-        drawn = np.empty((self.tree_count, 0), np.uint8)
-        return self._replace(members=np.empty(0, np.uint32), member_bounds=np.zeros(1, np.int64), drawn=drawn)
-
 
 def join_forests(parts: Sequence[Forest]) -> Forest:
     """One forest with the trees of all the parts, which share a sample."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafbound.runtime.arrays import Floats, Ints
+from leafbound.runtime.arrays import Floats, Ints, bounds_of
 from leafbound.runtime.caching import Recomputes, cached_property
 from leafbound.trees.columns import Columns
 
@@ -110,6 +110,12 @@ class Sample(Recomputes):
         """Random rows which, unlike the leading ones, reach into as many groups as they can."""
         return np.arange(0, self.size, -(-self.size // most))
 
+    def fold_bounds(self, count: int, units: int | None = None) -> Ints:
+        """Where each fold's rows start, when the units, or the leading `units`, are parted into equal folds."""
+        units = units or self.unit_count
+        count = min(count, units)
+        return self.unit_bounds[np.arange(count + 1) * units // count]
+
     def places(self) -> Ints:
         """Where each row of the user's table stands in the sample, or -1."""
         rows = np.full(self.table_size, -1)
@@ -146,7 +152,7 @@ def shuffle_sample(
         X=X.take(origin, axis=0),
         y=y.take(origin, axis=0),
         weight=np.maximum(weight[origin] / weight.max(), _SMALLEST) if weight is not None and uneven else None,
-        unit_bounds=np.concatenate([[0], np.cumsum(sizes)]),
+        unit_bounds=bounds_of(sizes),
         origin=origin,
         weightless=X[:0].copy() if weight is None else X[weight == 0],
         level_counts=level_counts,

@@ -17,7 +17,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
 
-from leafbound.constants import CURVED_INFLATION, LINEAR_INFLATION
+from leafbound.constants.models import CURVED_INFLATION, LINEAR_INFLATION
 from leafbound.learners.blend import Blend
 from leafbound.learners.forest import ForestPart
 from leafbound.runtime.arrays import Floats, Ints

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from leafbound.constants import CUT_VARIANCE, DISAGREEMENT, PART_CORRELATION, UNDETECTED, Coefficients
+from leafbound.constants.models import CUT_VARIANCE, DISAGREEMENT, PART_CORRELATION, UNDETECTED, Coefficients
 from leafbound.estimands.ranges import Range
 from leafbound.learners.blend import Blend
 from leafbound.runtime.arrays import Floats

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leafbound.constants import LEAST_SLOPE, STEEPER
+from leafbound.constants.models import LEAST_SLOPE, STEEPER
 from leafbound.learners.blend import Blend
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.caching import cached_property

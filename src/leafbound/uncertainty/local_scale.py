@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 
-from leafbound.constants import MOST_RESIDUAL_SLOPE, QUIETEST
+from leafbound.constants.models import MOST_RESIDUAL_SLOPE, QUIETEST
 from leafbound.runtime.arrays import Floats, Ints
 from leafbound.trees.grower import Grower, Plan
 from leafbound.trees.randomness import FIXED_SEED

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leafbound.constants import FAR_FACTOR, FAR_QUANTILE, NEVER_FAR
+from leafbound.constants.models import FAR_FACTOR, FAR_QUANTILE, NEVER_FAR
 from leafbound.runtime.arrays import Floats, Ints, Rows
 from leafbound.runtime.kernels import kernel
 from leafbound.trees.sample import TYPICAL_ROWS

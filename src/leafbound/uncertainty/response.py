@@ -6,7 +6,7 @@ out-of-bag residual over its local scale. Quantiles take the λ with the least o
 
 import numpy as np
 
-from leafbound.constants import MOST_EXCESS
+from leafbound.constants.models import MOST_EXCESS
 from leafbound.learners.blend import Blend
 from leafbound.runtime.arrays import Floats, Ints
 from leafbound.runtime.caching import cached_property

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafbound.learners.boosted import constants
+from leafbound.constants import boosted as constants
+from leafbound.constants.boosted import RoundPlan
 from leafbound.learners.boosted.coding import Codes
-from leafbound.learners.boosted.constants import RoundPlan
 from leafbound.learners.boosted.descent import descend
 from leafbound.learners.boosted.levels import Ordering, rank_levels
 from leafbound.learners.boosted.oblivious import empty_trees

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from leafbound.constants.boosted import RoundPlan
 from leafbound.learners.boosted.coding import Singles
-from leafbound.learners.boosted.constants import RoundPlan
 from leafbound.learners.boosted.oblivious import Trees, add_steps, number_leaves
 from leafbound.learners.boosted.splitting import choose_splits
 from leafbound.learners.boosted.workspace import ChainSpace, CodedRows

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafbound.learners.boosted import constants
+from leafbound.constants import boosted as constants
 from leafbound.learners.boosted.chain import Chain
 from leafbound.learners.boosted.coding import Bins, choose_bins, code_sample, keep_used_edges
 from leafbound.learners.boosted.levels import join_orderings
@@ -36,7 +36,7 @@ def boost(sample: Sample, link: Link, seed: int) -> BoostedFit:
         raise ValueError(f"Boosting needs at least {FEWEST_UNITS} rows or groups, and there are {sample.unit_count}.")
     regime = constants.by_size(constants.REGIMES, sample.size)
     _check_memory(sample, regime.chains)
-    bins, folds = choose_bins(sample), _fold_bounds(sample, regime.chains)
+    bins, folds = choose_bins(sample), sample.fold_bounds(regime.chains)
     two_classes = link is Link.SOFTMAX and sample.y.shape[1] == 2
     y, fitted_link = (sample.y[:, 1:], Link.LOGIT) if two_classes else (sample.y, link)
     schedule = Schedule(_start_chains(sample, y, fitted_link, bins, folds, seed), y, sample.row_weights, fitted_link)
@@ -58,7 +58,7 @@ def race_links(sample: Sample, seed: int, favour_log: bool = False) -> Link:
     if sample.unit_count < FEWEST_UNITS or (lowest < 0).any() or (lowest == highest).any():
         return Link.IDENTITY
     sample = _leading_units(sample, constants.RACE_ROWS)
-    bins, folds = choose_bins(sample), _fold_bounds(sample, constants.RACE_CHAINS)
+    bins, folds = choose_bins(sample), sample.fold_bounds(constants.RACE_CHAINS)
 
     def squared_errors(link: Link) -> Floats:
         chains = _start_chains(sample, sample.y, link, bins, folds, seed)
@@ -79,12 +79,6 @@ def _check_memory(sample: Sample, chains: int) -> None:
     nodes = np.clip(rows / constants.ROWS_PER_LEAF, 1 << constants.FREE_DEPTH, 1 << 10)
     size = chains * (rows * (4 * features + 20 * outputs + 24) + features * 32 * nodes) + 24 * rows * outputs
     check_memory(size, f"Boosting {rows:,} rows of {features:,} features", "Use fewer rows, features or classes.")
-
-
-def _fold_bounds(sample: Sample, count: int) -> Ints:
-    """Where each fold's rows start. Folds have equal numbers of units."""
-    count = min(count, sample.unit_count)
-    return sample.unit_bounds[np.arange(count + 1) * sample.unit_count // count]
 
 
 def _leading_units(sample: Sample, rows: int) -> Sample:

@@ -1,7 +1,7 @@
 """Finds where the response jumps. Random cuts suit a smooth trend, which they average, but they would blur a step."""
 
+from leafbound.constants.boosted import RoundPlan
 from leafbound.learners.boosted.coding import NO_CUT, Singles
-from leafbound.learners.boosted.constants import RoundPlan
 from leafbound.learners.boosted.workspace import ChainSpace, CodedRows
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.kernels import step

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafbound.learners.boosted import constants
+from leafbound.constants import boosted as constants
 from leafbound.learners.boosted.coding import MOST_EDGES, Codes
 from leafbound.runtime.arrays import Bools, Floats, Ints
 from leafbound.runtime.kernels import step

@@ -6,7 +6,7 @@ import numpy as np
 
 from leafbound.archive.container import Reader, Writer, require
 from leafbound.archive.forests import ForestFormat
-from leafbound.constants import CHAIN_ERROR, FEW_TREES
+from leafbound.constants.models import CHAIN_ERROR, FEW_TREES
 from leafbound.learners.boosted.coding import Bins
 from leafbound.learners.boosted.fitting import FEWEST_UNITS, boost
 from leafbound.learners.boosted.levels import Levels
@@ -16,7 +16,7 @@ from leafbound.learners.chains import Chains
 from leafbound.learners.forest import PlainForest
 from leafbound.learners.links import Link
 from leafbound.learners.part import Candidate, Contest, Record
-from leafbound.runtime.arrays import Floats, Ints
+from leafbound.runtime.arrays import Floats, bounds_of
 from leafbound.trees.sample import Queries, Sample
 
 # A leaf's number, and a code, are 16 bits.
@@ -75,7 +75,7 @@ class BoostedChains(Chains):
     def read(cls, file: Reader, forests: ForestFormat, record: Record, plain: PlainForest) -> Self:
         sample, link, outputs = plain.sample, Link[record["link"].upper()], plain.sample.y.shape[1]
         require((link is Link.SOFTMAX) == plain.estimand.is_probability, "the link does not suit the response")
-        fold_bounds = _bounds(file.integers("chains/fold_sizes", below=sample.size))
+        fold_bounds = bounds_of(file.integers("chains/fold_sizes", below=sample.size))
         count = len(fold_bounds) - 1
         # A training row's variance is taken between the chains other than its own.
         is_split = count >= FEWEST_UNITS and np.diff(fold_bounds).all() and fold_bounds[-1] == sample.size
@@ -87,13 +87,9 @@ class BoostedChains(Chains):
         return cls(sample, BoostedTrees(link, start, scale, fold_bounds, bins, levels, trees))
 
 
-def _bounds(sizes: Ints) -> Ints:
-    return np.concatenate([[0], np.cumsum(sizes)])
-
-
 def _read_bins(file: Reader, sample: Sample) -> Bins:
     features = file.integers("chains/numbers", below=len(sample.level_counts))
-    bounds = _bounds(file.integers("chains/edge_counts", len(features), below=_CODES))
+    bounds = bounds_of(file.integers("chains/edge_counts", len(features), below=_CODES))
     stand_ins, edges = file.vector("chains/stand_ins", len(features)), file.vector("chains/edges", int(bounds[-1]))
     require(not (np.isnan(stand_ins).any() or np.isnan(edges).any()), "an edge is not a number")
     return Bins(features, stand_ins, edges, bounds)
@@ -101,7 +97,7 @@ def _read_bins(file: Reader, sample: Sample) -> Bins:
 
 def _read_levels(file: Reader, sample: Sample, chains: int) -> Levels:
     features = file.integers("chains/categories", below=len(sample.level_counts))
-    bounds = _bounds(sample.level_counts[features] + 1)
+    bounds = bounds_of(sample.level_counts[features] + 1)
     tables = file.integers("chains/tables", chains * bounds[-1], below=_CODES)
     return Levels(features, bounds, tables.astype(np.uint16).reshape(chains, bounds[-1]))
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leafbound.learners.boosted import constants
+from leafbound.constants import boosted as constants
+from leafbound.constants.boosted import RoundPlan
 from leafbound.learners.boosted.chain import Chain
-from leafbound.learners.boosted.constants import RoundPlan
 from leafbound.learners.links import Link
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.threads import run_all, tracked

@@ -7,8 +7,8 @@ At level l, node i splits into i (at or below the cut) and i + 2ˡ (above it).
 
 import numpy as np
 
+from leafbound.constants.boosted import RoundPlan
 from leafbound.learners.boosted.coding import NO_CUT, Codes, Singles
-from leafbound.learners.boosted.constants import RoundPlan
 from leafbound.learners.boosted.jumps import find_jump
 from leafbound.learners.boosted.workspace import STRATUM, ChainSpace, CodedRows
 from leafbound.runtime.arrays import Int32s

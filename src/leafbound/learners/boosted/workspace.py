@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafbound.learners.boosted import constants
+from leafbound.constants import boosted as constants
 from leafbound.learners.boosted.coding import NO_CUT, Codes, Singles
 from leafbound.runtime.arrays import Floats, Int32s, Ints, Rows, Seeds
 from leafbound.trees.lanes import CANDIDATES, LANES, WIDTH

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from leafbound.learners.smooth import constants as C
+from leafbound.constants import smooth as C
 from leafbound.learners.smooth.terms import Curve, Expansion
 from leafbound.runtime.arrays import Floats, Ints
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from leafbound.learners.smooth import constants as C
+from leafbound.constants import smooth as C
 from leafbound.learners.smooth.basis import Basis
 from leafbound.learners.smooth.metric import NUGGET
 from leafbound.learners.smooth.ridge import Prior

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leafbound.constants import smooth as C
 from leafbound.learners.links import Link
-from leafbound.learners.smooth import constants as C
 from leafbound.learners.smooth.basis import Basis, feature_bases
 from leafbound.learners.smooth.folds import Fit, LeastSquares, fit_design
 from leafbound.learners.smooth.model import SmoothFit
@@ -96,8 +96,7 @@ def _could_earn_share(sample: Sample, held_out: Floats, rival: Floats) -> bool:
 def _leading_rows(sample: Sample) -> _Rows:
     most = min(_MOST_ROWS, _MOST_CELLS // sample.X.shape[1])
     units = min(max(int(np.searchsorted(sample.unit_bounds, most)), C.FOLDS), sample.unit_count)
-    folds, size = min(C.FOLDS, units), sample.unit_bounds[units]
-    fold_bounds = sample.unit_bounds[np.arange(folds + 1) * units // folds]
+    size, fold_bounds = sample.unit_bounds[units], sample.fold_bounds(C.FOLDS, units)
     return _Rows(sample.X[:size], sample.row_weights[:size], sample.unit_bounds[:units], fold_bounds)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafbound.learners.smooth import constants as C
+from leafbound.constants import smooth as C
 from leafbound.learners.smooth.design import Design
 from leafbound.learners.smooth.ridge import Moments, Prior, learn_variances, posterior
 from leafbound.runtime.arrays import Floats, Ints

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 from scipy.optimize import minimize
 
-from leafbound.learners.smooth import constants as C
+from leafbound.constants import smooth as C
 from leafbound.learners.smooth.ridge import cholesky
 from leafbound.learners.smooth.similarity import similarities
 from leafbound.runtime.arrays import Bools, Floats

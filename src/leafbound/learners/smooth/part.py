@@ -7,14 +7,14 @@ import numpy as np
 
 from leafbound.archive.container import Reader, Writer, require
 from leafbound.archive.forests import ForestFormat
-from leafbound.constants import SMOOTH_ERROR
+from leafbound.constants.models import SMOOTH_ERROR
 from leafbound.learners.forest import PlainForest
 from leafbound.learners.links import Link
 from leafbound.learners.part import Candidate, Contest, Part, Record
 from leafbound.learners.smooth.fitting import fit_smooth
 from leafbound.learners.smooth.model import SmoothFit
 from leafbound.learners.smooth.surface import Surface
-from leafbound.runtime.arrays import Floats
+from leafbound.runtime.arrays import Floats, bounds_of
 from leafbound.theory.arguments import whole
 from leafbound.trees.sample import Queries, Sample
 from leafbound.weights.averages import Average
@@ -100,7 +100,7 @@ def _read_surface(file: Reader, folder: str, sample: Sample, fits: int, rank: in
     whole("fits", fits, smallest=3), whole("rank", rank, smallest=0), whole("landmarks", landmarks, smallest=0)
     features = file.integers(f"{folder}/features", below=len(sample.level_counts))
     counts = file.integers(f"{folder}/slot_counts", len(features), below=1 << 32)
-    bounds, slots = np.concatenate([[0], np.cumsum(counts)]), int(counts.sum())
+    bounds, slots = bounds_of(counts), int(counts.sum())
     knots = file.finite(f"{folder}/knots", slots)
     rising = all((np.diff(own[:-1]) > 0).all() for own in np.split(knots, bounds[1:-1]))
     require(rising and (counts >= 3).all(), "a term's knots do not rise")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafbound.learners.smooth import constants as C
+from leafbound.constants import smooth as C
 from leafbound.learners.smooth.basis import Basis
 from leafbound.learners.smooth.design import FirstLook, Kernel, additive_design, choose_landmarks
 from leafbound.learners.smooth.folds import Fit, LeastSquares, fit_design

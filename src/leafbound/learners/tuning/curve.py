@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leafbound.constants import USUAL_SHARE
+from leafbound.constants.models import USUAL_SHARE
 from leafbound.runtime.arrays import Floats, Ints
 from leafbound.runtime.kernels import kernel
 from leafbound.runtime.threads import blocks, run_all

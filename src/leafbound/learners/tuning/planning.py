@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from leafbound.constants import LARGE_SHARE, SMALLEST_LEAVES, USUAL_SHARE
+from leafbound.constants.models import LARGE_SHARE, SMALLEST_LEAVES, USUAL_SHARE
 from leafbound.estimands.estimand import Estimand
 from leafbound.features.schema import Schema
 from leafbound.learners.tuning.curve import RiskCurve, measure_curve

@@ -1,4 +1,4 @@
-"""The constants that were fitted by experiment."""
+"""Those of the smooth part."""
 
 # --- Additive terms
 # The most features that get terms of their own, and the most knots of such a feature, and of any other.

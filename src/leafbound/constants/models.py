@@ -1,7 +1,4 @@
-"""The constants that were fitted by simulation, and not derived.
-
-The boosted and smooth learners keep their own. Budgets and size limits stand beside their code.
-"""
+"""Those of the forests, the blend and the error models."""
 
 from typing import NamedTuple
 

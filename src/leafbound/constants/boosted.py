@@ -1,4 +1,4 @@
-"""The constants that were fitted by experiment, on real tables of 35 to 100,000 rows and on simulations."""
+"""Those of the boosted chains, fitted on real tables of 35 to 100,000 rows and on simulations."""
 
 from typing import NamedTuple, TypeVar
 
