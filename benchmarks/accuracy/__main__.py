@@ -5,6 +5,7 @@ from argparse import ArgumentParser
 from benchmarks import REGRESSORS
 from benchmarks.accuracy import boosted, comparisons, generated, repeats
 from benchmarks.accuracy.certificates import certificates
+from benchmarks.accuracy.doubling import doubling
 from benchmarks.accuracy.trial import Trial
 from benchmarks.cases import SIMULATIONS, TABLES
 from benchmarks.development import DEVELOPMENT
@@ -25,6 +26,7 @@ SECTIONS = {
     "development": comparisons.development,
     "fitting": generated.fitting,
     "unseen": generated.unseen,
+    "doubling": doubling,
     "split": repeats.split,
     "questions": repeats.questions,
     "classifier": comparisons.classifier,

@@ -1,4 +1,4 @@
-"""The sections on random problems: whether intervals cover, and whether the estimated risk is right."""
+"""The sections on random problems: whether intervals cover, and whether the estimated risk and noise are right."""
 
 import warnings
 from collections.abc import Collection, Iterator
@@ -15,7 +15,7 @@ from benchmarks.generated.families import FOR_FITTING, FOR_REPORTING
 from benchmarks.generated.problems import Problem, generate
 from benchmarks.markdown import print_table
 
-PROBLEMS_PER_FAMILY = 35
+PROBLEMS_PER_FAMILY = 30
 _CLASSIFIERS = {"plain": "HonestForestClassifier", "boosted": "BoostedForestClassifier"}
 
 
@@ -52,12 +52,15 @@ def score(model: Any, problem: Problem) -> Scores:
     found, interval = model.localize(problem.queries), model.predict_interval(problem.queries)
     answers = found.prediction, found.risk, interval
     prediction, risk, interval = (answer[:, 1] for answer in answers) if interval.ndim == 3 else answers
-    inside = covered(problem.truth, interval)
+    inside, told = covered(problem.truth, interval), model.diagnose()
+    low, high = np.divide(told.noise_range, len(getattr(model, "classes_", [0])))
     return {
         "coverage": inside.mean(),
         "top": inside[problem.truth >= np.quantile(problem.truth, 0.9)].mean(),
         "risk": risk.mean(),
         "mse": mse(problem.truth, prediction),
+        "noise_held": low <= problem.noise <= high,
+        "noise_width": np.ptp(told.noise_range) / (told.oob_mse or 1),
     }
 
 
@@ -68,4 +71,6 @@ def _summary(scores: pd.DataFrame) -> dict[str, float]:
         "Share that cover 90%": (scores["coverage"] >= 0.9).mean(),
         "Coverage in the top tenth of f": scores["top"].mean(),
         "Share with risk within 2×": scores["risk"].between(scores["mse"] / 2, scores["mse"] * 2).mean(),
+        "Share with the noise in range": scores["noise_held"].mean(),
+        "Its median width ÷ oob_mse": scores["noise_width"].median(),
     }

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
+from scipy.spatial.distance import cdist
 from scipy.special import expit, ndtr
 
 Family = Callable[[Generator, np.ndarray], np.ndarray]
@@ -98,6 +99,34 @@ def _levels(rng: Generator, Z: np.ndarray) -> np.ndarray:
     return shifts[level] + (0.5 + 0.3 * tilts[level]) * np.tanh(Z[:, -1])
 
 
+def _regions(rng: Generator, Z: np.ndarray) -> np.ndarray:
+    """One value for all the points that are nearest to one centre."""
+    chosen = _some(rng, Z, 1, 4)
+    centres = chosen[rng.integers(len(Z), size=rng.integers(2, 12))]
+    return rng.normal(size=len(centres))[cdist(chosen, centres).argmin(axis=1)]
+
+
+def _network(rng: Generator, Z: np.ndarray) -> np.ndarray:
+    layer = _some(rng, Z, 2, 12)
+    for width in rng.integers(3, 24, size=rng.integers(1, 4)):
+        mixing = rng.normal(size=(layer.shape[1], width)) * (rng.random((layer.shape[1], width)) < 0.6)
+        layer = np.maximum(layer @ mixing / np.sqrt(layer.shape[1] / 3) + rng.normal(0, 0.5, width), 0)
+    return layer @ rng.normal(size=layer.shape[1])
+
+
+def _extremes(rng: Generator, Z: np.ndarray) -> np.ndarray:
+    """The weakest link decides, and the strongest helps."""
+    chosen = _some(rng, Z, 2, 7)
+    shifted = chosen * rng.choice([-1, 1], chosen.shape[1]) + rng.normal(0, 0.4, chosen.shape[1])
+    return shifted.min(axis=1) + rng.uniform(0, 0.7) * shifted.max(axis=1)
+
+
+def _seasons(rng: Generator, Z: np.ndarray) -> np.ndarray:
+    """A cycle in one feature that quickens, and whose height follows another."""
+    time, height = ndtr(_some(rng, Z, 2, 2).T)
+    return (0.5 + height) * np.sin(rng.uniform(6, 40) * time ** rng.uniform(1, 2)) + rng.normal() * time
+
+
 # Constants may be fitted on the first half. The second is for reporting only.
 FOR_FITTING: dict[str, Family] = {
     "additive": _additive,
@@ -106,6 +135,8 @@ FOR_FITTING: dict[str, Family] = {
     "dense": _dense,
     "kernel": _kernel,
     "none": lambda _, Z: np.zeros(len(Z)),
+    "regions": _regions,
+    "network": _network,
 }
 FOR_REPORTING: dict[str, Family] = {
     "ridge": _ridge,
@@ -114,5 +145,7 @@ FOR_REPORTING: dict[str, Family] = {
     "physical": _physical,
     "trees": _trees,
     "levels": _levels,
+    "extremes": _extremes,
+    "seasons": _seasons,
 }
 FAMILIES = FOR_FITTING | FOR_REPORTING

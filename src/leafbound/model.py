@@ -1,7 +1,7 @@
 """A model is an estimand on a sample, parts with shares, and an error model. Here they are joined, and fitted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from leafbound.features.schema import Schema
 from leafbound.learners.blend import Blend, fit_blend
 from leafbound.learners.forest import Growth, PlainForest
 from leafbound.learners.part import Part
+from leafbound.learners.rivals import best_blend
 from leafbound.learners.tuning.curve import RiskCurve, measure_curve
 from leafbound.learners.tuning.domain import stated_limits
 from leafbound.learners.tuning.link import settle_link
@@ -25,20 +26,31 @@ from leafbound.trees.forest import Forest, join_forests
 from leafbound.trees.grower import Grower, Plan
 from leafbound.trees.sample import Sample
 from leafbound.uncertainty.certified import CertifiedErrors
+from leafbound.uncertainty.doubling import measure_fall
 from leafbound.uncertainty.errors import ErrorModel
 from leafbound.uncertainty.estimated import EstimatedErrors
 from leafbound.uncertainty.extrapolation import Extrapolation
 from leafbound.uncertainty.novelty import Novelty
 from leafbound.uncertainty.refutation import StatementCheck, check_statements
 from leafbound.uncertainty.response import NewResponse
+from leafbound.uncertainty.risk import Fall
 from leafbound.weights.certificate import Certificate
 from leafbound.weights.weights import Weights
 
 _LABEL = "Growing trees"
+_MOST_TREES_REFITTED = 200
 
 
 class FitWarning(UserWarning):
     """The fit is whole, but is not what its settings asked for."""
+
+
+@dataclass(eq=False)
+class OutsideView:
+    """What further fits have shown of a model. Each is made on first use, and then goes wherever the model does."""
+
+    best: Blend | None = None
+    fall: Fall | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +61,7 @@ class Model(Recomputes):
     settings: Settings
     seed: int
     blend: Blend
+    outside: OutsideView = field(default_factory=OutsideView)
 
     @property
     def sample(self) -> Sample:
@@ -88,9 +101,27 @@ class Model(Recomputes):
     def error_model(self) -> ErrorModel:
         return self.certified or self.estimated
 
+    @property
+    def budget(self) -> int:
+        """The error model's, which need not exist yet."""
+        return (self.certified or EstimatedErrors).budget
+
+    @property
+    def best(self) -> Blend:
+        """The best blend of the model's parts and their rivals."""
+        self.outside.best = self.outside.best or best_blend(self.blend, self.seed)
+        return self.outside.best
+
+    @property
+    def fall(self) -> Fall:
+        self.outside.fall = self.outside.fall or measure_fall(self.blend, self._refit)
+        return self.outside.fall
+
     @cached_property
     def estimated(self) -> EstimatedErrors:
-        return EstimatedErrors(self.blend, self._extrapolation)
+        return EstimatedErrors(
+            self.blend, self.best, self.fall if self.best is self.blend else None, self.extrapolation
+        )
 
     @cached_property
     def certified(self) -> CertifiedErrors | None:
@@ -108,7 +139,7 @@ class Model(Recomputes):
 
     @cached_property
     def new_response(self) -> NewResponse:
-        return NewResponse(self.blend, self._extrapolation)
+        return NewResponse(self.blend, self.extrapolation)
 
     @cached_property
     def novelty(self) -> Novelty:
@@ -130,7 +161,7 @@ class Model(Recomputes):
         return self.plan.metric(self.sample.columns)
 
     @cached_property
-    def _extrapolation(self) -> Extrapolation:
+    def extrapolation(self) -> Extrapolation:
         return Extrapolation(self.blend)
 
     @cached_property
@@ -139,6 +170,14 @@ class Model(Recomputes):
             return None
         bounded = (stated_limits(self.schema, self.settings.domain) == self.plan.domain).all(axis=0)
         return Certificate(self.weights, self.metric, modulus, unbounded=~bounded & (modulus.constants > 0))
+
+    def _refit(self, sample: Sample) -> Blend:
+        """The same learner on fewer rows. It keeps the link, and a leaf size that was asked for, as far as it can."""
+        estimand, plan = type(self.estimand)(sample), self.plan if self.settings.occupancy else None
+        trees = min(self.settings.n_estimators, _MOST_TREES_REFITTED)
+        settings = replace(self.settings, n_estimators=trees, min_samples_leaf="auto")
+        plain = PlainForest(estimand, partial(_grow, self.schema, estimand, settings, self.seed, plan))
+        return fit_blend(plain, self.blend.link, self.seed, self.blend.kinds)
 
 
 def fit_model(
@@ -209,4 +248,4 @@ def add_trees(model: Model, settings: Settings) -> Model:
     more = Grower(model.sample, model.seed).grow(old.estimand.labels(), old.plan, range(have, trees), label=_LABEL)
     plain = PlainForest(old.estimand, old.growth._replace(forest=join_forests([old.forest, more])))
     shares = {plain if part is old else part: share for part, share in model.blend.shares.items()}
-    return replace(model, settings=settings, blend=replace(model.blend, plain=plain, shares=shares))
+    return Model(model.schema, settings, model.seed, replace(model.blend, plain=plain, shares=shares))

@@ -19,7 +19,7 @@ def save(model: Any, path: StrPath) -> None:
     """
     if isinstance(model, ShardedForestRegressor):
         fitted = model._model
-        write_folder(path, fitted.folder, fitted.files, fitted.to_json() | describe(model, None))
+        write_folder(path, fitted.folder, fitted.every_file, fitted.to_json() | describe(model, None))
     else:
         write_file(model, path)
 

@@ -8,6 +8,7 @@ from leafbound.cli.training import Training
 from leafbound.estimators.classifiers import BoostedForestClassifier, HonestForestClassifier
 from leafbound.estimators.regressors import BoostedForestRegressor, HonestForestRegressor, LocalLinearForestRegressor
 from leafbound.learners.links import Link
+from leafbound.model import Model
 
 _NAMES: dict[type, str] = {
     HonestForestRegressor: "plain",
@@ -52,7 +53,7 @@ def fit_best(boosted: BoostedForestRegressor, data: Training) -> Any:
     blend, _ = model.blend, parameters.pop("link")
     for kind in (HonestForestRegressor, LocalLinearForestRegressor):
         if {*map(type, blend.shares)} <= {*kind._parts}:
-            best, blend = kind(**parameters), replace(blend, had_rivals=not blend.is_plain, link=Link.IDENTITY)
-            best._adopt(replace(model, blend=blend, settings=replace(model.settings, link="identity")), n_outputs_=1)
+            best, blend = kind(**parameters), replace(blend, kinds=kind._parts, link=Link.IDENTITY)
+            best._adopt(Model(model.schema, replace(model.settings, link="identity"), model.seed, blend), n_outputs_=1)
             return best
     return boosted

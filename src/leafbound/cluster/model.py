@@ -17,11 +17,13 @@ import numpy as np
 from leafbound.archive.container import require
 from leafbound.estimands.ranges import Range
 from leafbound.features.schema import Schema
+from leafbound.learners.blend import Blend
 from leafbound.learners.forest import PlainForest
 from leafbound.model import Model
 from leafbound.results.localization import Localization, Surroundings, localization, survey
 from leafbound.results.predictions import Predictions, Request, predictions, tabulate
 from leafbound.runtime.arrays import Bools, Floats
+from leafbound.runtime.caching import Recomputes, cached_property
 from leafbound.runtime.threads import tracked
 from leafbound.runtime.workers import active_client, run_on, send
 from leafbound.storage.folders import ShardFile, read_shard
@@ -32,7 +34,8 @@ from leafbound.theory.statements import Noise
 from leafbound.trees.sample import Queries
 from leafbound.uncertainty.certified import CertifiedFormula
 from leafbound.uncertainty.errors import Errors, Formula
-from leafbound.uncertainty.estimated import EstimatedFormula, Term
+from leafbound.uncertainty.gauges import Gauges
+from leafbound.uncertainty.risk import EstimatedFormula, Term
 from leafbound.weights.averages import Average
 from leafbound.weights.sums import LocalSums
 from leafbound.weights.weights import WeightBlock, Weights
@@ -74,9 +77,7 @@ class Shard(NamedTuple):
         return self._with_mass(queries, np.broadcast_arrays(*LocalSums(self.model.blend.predict(queries))))
 
     def sums(self, queries: Queries) -> ShardSums:
-        return self._with_mass(
-            queries, self.model.weights.collect(queries, self._measure(), self.model.error_model.budget)
-        )
+        return self._with_mass(queries, self.model.weights.collect(queries, self._measure(), self.model.budget))
 
     def survey(self, queries: Queries) -> tuple[ShardSums, Surroundings, str]:
         around, sums = survey(self.model, queries, self._measure())
@@ -87,7 +88,12 @@ class Shard(NamedTuple):
         return self._with_mass(queries, sums), new_y[:, 0], outside
 
     def _measure(self) -> Callable[[WeightBlock], tuple[Floats, ...]]:
-        sums = self.model.error_model.sums
+        model = self.model
+        sums = (
+            model.certified.sums
+            if model.certified
+            else Gauges(model.blend.plain, model.blend.shares, model.extrapolation).at
+        )
         return lambda block: np.broadcast_arrays(*sums(block)[0])
 
     def _with_mass(self, queries: Queries, sums: Iterable[Floats]) -> ShardSums:
@@ -98,8 +104,22 @@ class Shard(NamedTuple):
         return ShardSums(sample.size * self.weight_scale * nearby, LocalSums(*sums))
 
 
+class Rival(NamedTuple):
+    """A boosted model of some of the table's rows, and what it showed of the shards."""
+
+    file: ShardFile
+    share: float  # of the best blend of the two
+    levels: Floats  # of the formula
+
+
+def beside_rival(rival: Blend, share: float, units: int, possible: Range) -> EstimatedFormula:
+    """For the shards' pooled sums, and then those of the rival's parts."""
+    terms = [Term(0, share * own, part.coefficients) for part, own in rival.shares.items()]
+    return EstimatedFormula([Term(1, 1 - share, PlainForest.coefficients), *terms], units, possible)
+
+
 @dataclass(frozen=True, eq=False)
-class ShardedModel:
+class ShardedModel(Recomputes):
     """A process holds one shard at a time for each of its tasks."""
 
     folder: Path
@@ -112,8 +132,8 @@ class ShardedModel:
     partition: str
     occupancy: int
     oob_mse: float
-    typical_residual: float  # the mean over the table of the squared local residual, once pooled
     range: Range
+    rival: Rival | None  # None if certified, or saved in format 1
 
     @property
     def basis(self) -> str:
@@ -123,14 +143,19 @@ class ShardedModel:
     def formula(self) -> Formula:
         if self.noise:
             return CertifiedFormula(self.noise)
-        term = Term(1.0, PlainForest.coefficients, np.array(self.typical_residual))
-        return EstimatedFormula([term], self.units, np.zeros(1), self.range)
+        if not self.rival:
+            return EstimatedFormula([Term(1, 1, PlainForest.coefficients)], self.units, self.range)
+        return replace(beside_rival(self._rival, self.rival.share, self.units, self.range), levels=self.rival.levels)
+
+    @property
+    def every_file(self) -> list[ShardFile]:
+        return [*self.files, self.rival.file] if self.rival else self.files
 
     def predict(self, queries: Queries) -> Floats:
         return pooled(self._ask(Shard.predict, queries)).prediction[:, 0]
 
     def errors(self, queries: Queries) -> Errors:
-        return self._errors(pooled(self._ask(Shard.sums, queries)))
+        return self._errors(queries, pooled(self._ask(Shard.sums, queries)))
 
     def localize(self, queries: Queries) -> Localization:
         answers = self._ask(Shard.survey, queries)
@@ -138,7 +163,7 @@ class ShardedModel:
         for more, other, _ in answers:
             total = total.add(more)
             around = _joined(around, other, more.mass / total.mass)
-        return localization(around, self._errors(total.sums), self.schema.names, statements)
+        return localization(around, self._errors(queries, total.sums), self.schema.names, statements)
 
     def tabulate(self, queries: Queries, request: Request) -> Predictions:
         """Figures about a new Y are medians over an odd number of shards, each a random sample of the table.
@@ -150,29 +175,39 @@ class ShardedModel:
         voters = [first]
         for more, new_y, also_outside in answers:
             total, outside, voters = total.add(more), outside & also_outside, [*voters, new_y][:_MOST_VOTERS]
-        errors, median = self._errors(total.sums), np.median(voters if len(voters) % 2 else voters[:-1], axis=0)
+        errors, median = (
+            self._errors(queries, total.sums),
+            np.median(voters if len(voters) % 2 else voters[:-1], axis=0),
+        )
         return predictions(
             request, errors, self.formula.limits(errors, request.level, request.side), median, outside, self.basis
         )
 
     def to_json(self) -> dict[str, Any]:
-        record = {name: getattr(self, name) for name in _RECORD} | {"typical_lean": self.typical_residual}
+        record = {name: getattr(self, name) for name in _RECORD}
+        record["rival"] = self.rival and {"share": self.rival.share, "levels": self.rival.levels.ravel().tolist()}
         record["bounded"] = np.isfinite([*self.range.lower, *self.range.upper]).tolist()
         return record | {"schema": write_schema(self.schema), "noise": encode_value(self.noise)}
 
     @classmethod
     def from_json(cls, folder: Path, files: list[ShardFile], record: dict[str, Any]) -> Self:
         require(isinstance(noise := decode_value(record["noise"]), Noise | None), "the noise is not a statement")
-        require(len(record["weight_scales"]) == len(files), "the weights do not match the shards")
+        rival = _read_rival(files[-1], record["rival"]) if record.get("rival") else None
+        files = files[:-1] if rival else files
+        require(files and len(record["weight_scales"]) == len(files), "the weights do not match the shards")
         values = {name: check(name, record[name]) for name, check in _RECORD.items()}
-        typical = at_least("typical_lean", record["typical_lean"], 0)
         # Format 1 does not say.
         below, above = (flag("bounded", side) for side in record.get("bounded", (False, False)))
         values["range"] = Range.of(below, above)
-        return cls(folder, files, schema=read_schema(record["schema"]), noise=noise, typical_residual=typical, **values)
+        return cls(folder, files, schema=read_schema(record["schema"]), noise=noise, rival=rival, **values)
 
-    def _errors(self, sums: LocalSums) -> Errors:
-        return self.formula.errors([sums]).first_output()
+    @cached_property
+    def _rival(self) -> Blend:
+        return read_shard(self.folder, self.every_file[-1]).blend
+
+    def _errors(self, queries: Queries, sums: LocalSums) -> Errors:
+        others = Gauges(self._rival.plain, self._rival.shares)(queries) if self.rival else []
+        return self.formula.errors([sums, *others]).first_output()
 
     def _ask(self, question: Callable[[Shard, Queries], Answer], queries: Queries) -> Iterator[Answer]:
         """Each shard's answer, always in the same order, so that sums do not depend on who worked them out."""
@@ -187,6 +222,12 @@ class ShardedModel:
         return iter(tracked(answers, len(askers), "Asking the shards"))
 
 
+def _read_rival(file: ShardFile, record: dict[str, Any]) -> Rival:
+    share, levels = at_least("share", record["share"], 0), [at_least("levels", each, 0) for each in record["levels"]]
+    require(share <= 1, "the rival's share is above one")
+    return Rival(file, share, np.reshape(levels, (4, 1)))
+
+
 def _answer(
     question: Callable[[Shard, Queries], Answer], folder: Path, file: ShardFile, weight_scale: float, queries: Queries
 ) -> Answer:
@@ -198,6 +239,7 @@ def _joined(mine: Surroundings, other: Surroundings, share: Floats) -> Surroundi
     return Surroundings(
         occupancy=np.minimum(mine.occupancy, other.occupancy),
         diameter=np.maximum(mine.diameter, other.diameter),
+        squares=(1 - share[:, 0]) ** 2 * mine.squares + share[:, 0] ** 2 * other.squares,
         novelty=mine.novelty * (other.novelty != 0),
         leaf_bound=np.maximum(mine.leaf_bound, other.leaf_bound),
         tree_bound=(1 - share[:, 0]) * mine.tree_bound + share[:, 0] * other.tree_bound,

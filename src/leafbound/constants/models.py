@@ -29,29 +29,33 @@ FEW_TREES = 300
 
 
 class Coefficients(NamedTuple):
-    """From a part's local sums to its estimated error. `uncertainty/estimated.py` has the formula."""
+    """From a part's local sums to its risk. `uncertainty/risk.py` has the formula."""
 
-    sampling: float  # on s²
-    bias: float  # on the squared local residual, which is smoothed twice and so shows only part of the bias ...
-    noise: float  # ... less this share of the sampling error, which it carries too
-    bias_from_variance: float
-    centre_variance: float  # an interval centred on prediction + local residual has this much more s² ...
-    centre_residual: float  # ... and of the squared local residual ...
-    hidden_bias: float  # ... and of that square's mean, for bias that no local sum shows
+    variance: float  # on s², for the sampling error
+    bias: float = 0.0  # on s² again, for the squared bias that tuning trades against it
+    spread: float = 0.0
+    residual: float = 0.0  # on its square
 
 
-MEAN_ERROR = Coefficients(1.0, 5.0, 0.2, 0.0, 0.5, 1.0, 2.0)
-SLOPE_ERROR = Coefficients(1.0, 3.5, 0.25, 0.0, 0.0, 0.7, 1.0)
-CHAIN_ERROR = Coefficients(2.2, 1.0, 0.0, 0.4, 0.6, 1.2, 0.0)
-HONEST_CHAIN_ERROR = Coefficients(1.4, 1.0, 0.0, 0.6, 0.6, 0.7, 0.0)
-SMOOTH_ERROR = Coefficients(1.4, 0.2, 0.25, 0.0, 1.0, 0.7, 0.0)
-# Another sample would move the cuts too. That variance is about this share of spread².
+FOREST_ERROR = Coefficients(variance=1.0, spread=0.13, residual=1.2)
+CHAIN_ERROR = Coefficients(variance=2.0, bias=1.0)
+SMOOTH_ERROR = Coefficients(variance=1.2, bias=0.4)
+# Parts add up with their shares to this power, which would be 2 if their errors were independent.
+SHARE_POWER = 1.5
+# Another sample would move a forest's cuts too. That variance is about this share of spread².
 CUT_VARIANCE = 0.1
-PART_CORRELATION = 0.5
-# The variance between a blend's parts counts this much towards that of its interval's centre.
-DISAGREEMENT = 0.5
+# The variance between a blend's parts counts this much towards its risk.
+DISAGREEMENT = 1.5
 # An effect too small for tuning to find has about this many times √features the variance of the mean residual.
-UNDETECTED = 1.1
+UNDETECTED = 1.4
+# The risk is multiplied by (this floor + what the last doubling of the rows removed ÷ the risk) to this power.
+FALL_FLOOR, FALL_POWER = 0.1, 0.3
+# It is at least this share of what that doubling surely removed, as if it fell as n^−1.6.
+LEAST_LEFT = 0.5
+# A risk is itself unsure. An interval has this many times its variance, so that few problems fall short of the level.
+WIDENING = 2.3
+# The rivals, and each refit, get at most this many rows. A sample of up to `ROWS_FOR_TWO` has both its halves refitted.
+OUTSIDE_ROWS, ROWS_FOR_TWO = 10_000, 5_000
 # Past the data, f may move this many times as fast as the fit does on the way there. That slope counts as at least this
 # share of the fit's mean slope.
 STEEPER, LEAST_SLOPE = 2.0, 0.5
@@ -65,6 +69,13 @@ MOST_RESIDUAL_SLOPE, MOST_EXCESS = 2.0, 0.2
 # Far is half as far again as all but one training row in 200, and at least 0.3 standard deviations.
 FAR_QUANTILE, FAR_FACTOR, NEVER_FAR = 0.995, 1.5, 0.3
 
-# With noise, a learning curve falls as n^−γ for γ up to 1. It falls faster just after the trees have found a
-# pattern, and before that it can steepen by this power.
-CURVE_EXPONENTS, STEEPENING = (0.2, 1.5), 1.25
+# The noise may be lower, and higher, than its estimate by these multiples of the risk ...
+NOISE_BY_RISK = (1.25, 1.0)
+# ... and of the standard error of the mean squared residual, which is skewed.
+NOISE_BY_CHANCE = (1.6, 2.3)
+# Twice the rows remove this share of √(risk × what the last doubling removed).
+NEXT_DOUBLING = 0.47
+# That gain is unsure by these multiples of itself, of the last one's standard error, and of that of the error.
+GAIN_MARGINS = (0.7, 1.5, 1.0)
+# Risk falls as n^−γ: the slowest γ, a usual one, and the fastest.
+EXPONENTS = (0.2, 0.5, 1.0)

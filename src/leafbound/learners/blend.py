@@ -30,8 +30,12 @@ _ROWS_FOR_GAINS, _MOVES_FOR_GAINS = 4096, 1 << 22
 class Blend(Recomputes):
     plain: PlainForest  # kept even without a share, for its weights
     shares: dict[Part, float]  # positive, and summing to one
-    had_rivals: bool  # whether other kinds of part were tried
+    kinds: Sequence[type[Part]]  # those that were tried
     link: Link = Link.IDENTITY  # the scale on which the parts that have a choice were fitted
+
+    @property
+    def had_rivals(self) -> bool:
+        return len(self.kinds) > 1
 
     def predict(self, queries: Queries) -> Floats:
         """(queries, outputs)."""
@@ -109,9 +113,16 @@ class Blend(Recomputes):
 def fit_blend(plain: PlainForest, link: Link, seed: int, kinds: Sequence[type[Part]]) -> Blend:
     """The best blend of parts of these kinds, the plain forest last. A part that does not help is dropped."""
     if len(kinds) == 1:
-        return Blend(plain, {plain: 1.0}, had_rivals=False)
-    contest = Contest(plain, link, seed, plain.sample.leading(_MOST_JUDGES))
+        return Blend(plain, {plain: 1.0}, kinds)
+    contest = Contest(plain, plain.sample, link, seed, plain.sample.leading(_MOST_JUDGES))
     for kind in kinds:
         contest.candidates += kind.fit(contest)
-    shares = zip(contest.candidates, choose_shares(contest).tolist(), strict=True)
-    return Blend(plain, {each.part: share for each, share in shares if share}, True, link)
+    return Blend(plain, winners(contest), kinds, link)
+
+
+def winners(contest: Contest) -> dict[Part, float]:
+    """The candidates that earn a share."""
+    parts, judges = [each.part for each in contest.candidates], contest.judges.size
+    fits = [each.out_of_bag[:judges] for each in contest.candidates]
+    shares = choose_shares(contest.plain.estimand, fits, [part.tag for part in parts]).tolist()
+    return {part: share for part, share in zip(parts, shares, strict=True) if share}

@@ -7,9 +7,9 @@ import numpy as np
 
 from leafbound.archive.container import Reader, Writer
 from leafbound.archive.forests import ForestFormat
-from leafbound.constants.models import MEAN_ERROR, ROWS_FOR_PLAIN, SLOPE_ERROR
+from leafbound.constants.models import FOREST_ERROR, ROWS_FOR_PLAIN
 from leafbound.estimands.estimand import Estimand
-from leafbound.learners.part import Candidate, Contest, Part, Record
+from leafbound.learners.part import Candidate, Contest, Gauge, Part, Record
 from leafbound.learners.tuning.curve import RiskCurve
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.caching import cached_property
@@ -28,7 +28,7 @@ from leafbound.weights.weights import ROW_BUDGET, WeightBlock, Weights
 class ForestPart(Part):
     """The estimand's moments are averaged under the forest's weights, and solved at each query."""
 
-    coefficients = SLOPE_ERROR
+    coefficients = FOREST_ERROR
 
     def __init__(self, estimand: Estimand, forest: Forest) -> None:
         self.estimand, self.sample, self._forest = estimand, estimand.sample, forest
@@ -51,7 +51,8 @@ class ForestPart(Part):
     def contributions(self, queries: Queries) -> Floats:
         return np.stack([paths(queries) for paths in self._paths], axis=1)
 
-    def local_sums(self, plain: "PlainForest", residuals: Floats) -> tuple[Callable[[WeightBlock], LocalSums], Floats]:
+    def gauge(self) -> Gauge:
+        residuals = self.estimand.residuals(self.out_of_bag)
         means, nearby, by_output = self.means, Average(self.weights, residuals), residuals.T.copy()
 
         def own_sums(block: WeightBlock) -> tuple[Floats, Floats, Floats]:
@@ -59,11 +60,11 @@ class ForestPart(Part):
             variance = noise_variance(self.estimand.influence(block, local), self.sample, by_output)
             return self.estimand.solve(local, block.queries.X), nearby.at_leaves(block.queries, block.leaves), variance
 
-        def sums(block: WeightBlock) -> LocalSums:
-            prediction, residual, variance = self.weights.collect(block.queries, own_sums, ROW_BUDGET)
+        def sums(queries: Queries, _: WeightBlock | None) -> LocalSums:
+            prediction, residual, variance = self.weights.collect(queries, own_sums, ROW_BUDGET)
             return LocalSums(prediction, residual, variance=variance)
 
-        return sums, self.sample.mean(nearby(self.sample.leading(TYPICAL_ROWS)) ** 2)
+        return sums
 
     @property
     def smoother(self) -> Self:
@@ -91,7 +92,6 @@ class PlainForest(ForestPart):
     """
 
     tag = "plain"
-    coefficients = MEAN_ERROR
 
     def __init__(self, estimand: Estimand, growth: Growth | Callable[[], Growth]) -> None:
         self.estimand, self.sample, self._growth = estimand, estimand.sample, growth
@@ -126,13 +126,15 @@ class PlainForest(ForestPart):
     def read(cls, file: Reader, forests: ForestFormat, record: Record, plain: "PlainForest") -> "PlainForest":
         return plain
 
-    def local_sums(self, plain: "PlainForest", residuals: Floats) -> tuple[Callable[[WeightBlock], LocalSums], Floats]:
-        """Its bias shows in its own residuals, from which the other parts have taken nothing."""
+    def gauge(self) -> Gauge:
+        """Without its weights it only predicts."""
         sample, means, own = self.sample, self.means, self.estimand.residuals(self.out_of_bag)
         fitted, squares, by_output = self.out_of_bag - sample.mean(self.out_of_bag), own**2, own.T.copy()
         moments = Average(self.weights, np.hstack([fitted, fitted**2, own, squares]))
 
-        def sums(block: WeightBlock) -> LocalSums:
+        def sums(queries: Queries, block: WeightBlock | None) -> LocalSums:
+            if block is None:
+                return LocalSums(self.predict(queries))
             fitted, fitted_square, residual, noise = np.hsplit(moments.at_leaves(block.queries, block.leaves), 4)
             spread, variance = np.maximum(fitted_square - fitted**2, 0), noise_variance(block, sample, by_output)
             if (thinned := block.kept[:, None] < 1).any():
@@ -142,7 +144,7 @@ class PlainForest(ForestPart):
             prediction = self.estimand.solve(means.at_leaves(block.queries, block.leaves), block.queries.X)
             return LocalSums(prediction, residual, spread, variance=variance, cut_spread=spread)
 
-        return sums, sample.mean(np.hsplit(moments(sample.leading(TYPICAL_ROWS)), 4)[2] ** 2)
+        return sums
 
     def oob_excess(self) -> Floats:
         """More trees answer a new query."""

@@ -6,7 +6,6 @@ import numpy as np
 
 from leafbound.archive.container import Reader, Writer, require
 from leafbound.archive.forests import ForestFormat
-from leafbound.constants.models import HONEST_CHAIN_ERROR
 from leafbound.learners.chains import Chains
 from leafbound.learners.forest import PlainForest
 from leafbound.learners.part import Candidate, Contest, Record
@@ -32,7 +31,6 @@ class _HonestChain(NamedTuple):
 
 class HonestChains(Chains):
     tag = "honest_chains"
-    coefficients = HONEST_CHAIN_ERROR
 
     def __init__(self, sample: Sample, chains: tuple[_HonestChain, ...]) -> None:
         self.sample, self.chains = sample, chains

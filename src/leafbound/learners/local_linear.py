@@ -39,7 +39,7 @@ class LocalLinearForest(ForestPart):
     def fit(cls, contest: Contest) -> list[Candidate]:
         """Beside other parts, it gains only on a small sample whose response has shown itself to be smooth."""
         plain, sample, leader = contest.plain, contest.sample, contest.leader()
-        if leader and not (isinstance(leader, SmoothPart) and sample.size <= ROWS_FOR_SLOPES):
+        if leader and not (isinstance(leader.part, SmoothPart) and sample.size <= ROWS_FOR_SLOPES):
             return []
         grower, gains = contest.grower, plain.gains[0]
         ranked = np.argsort(-gains, kind="stable")

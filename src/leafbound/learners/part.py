@@ -22,13 +22,15 @@ if TYPE_CHECKING:
     from leafbound.learners.forest import ForestPart, PlainForest
 
 Record = dict[str, Any]
+# A part's sums at some queries. The plain forest's weights on them come too, if that forest is being measured.
+Gauge = Callable[[Queries, WeightBlock | None], LocalSums]
 
 
 class Candidate(NamedTuple):
     """A part that asks for a share of a blend."""
 
     part: "Part"
-    out_of_bag: Floats  # its predictions for the rows that judge it
+    out_of_bag: Floats  # its predictions for the leading rows, which include those that judge it
     is_intricate: bool = False  # whether it found more pattern than a single forest could match
 
 
@@ -37,26 +39,22 @@ class Contest:
     """What a part is fitted from. Parts enter in turn, so one that cannot win a share may see that, and stay out."""
 
     plain: "PlainForest"
+    sample: Sample  # the rows to learn from: the plain forest's, or the leading ones
     link: Link
     seed: int
     judges: Queries  # the sample's leading rows
     candidates: list[Candidate] = field(default_factory=list)
-
-    @property
-    def sample(self) -> Sample:
-        return self.plain.sample
 
     @cached_property
     def grower(self) -> Grower:
         return Grower(self.sample, self.seed)
 
     def errors(self, candidate: Candidate) -> Floats:
-        return self.plain.estimand.residuals(candidate.out_of_bag)
+        return self.plain.estimand.residuals(candidate.out_of_bag[: self.judges.size])
 
-    def leader(self) -> "Part | None":
-        """The part with the least error so far."""
-        best = min(self.candidates, key=lambda each: self.sample.mean(self.errors(each) ** 2).sum(), default=None)
-        return best.part if best else None
+    def leader(self) -> Candidate | None:
+        """The one with the least error so far."""
+        return min(self.candidates, key=lambda each: self.sample.mean(self.errors(each) ** 2).sum(), default=None)
 
 
 class Part(Recomputes, ABC):
@@ -85,11 +83,8 @@ class Part(Recomputes, ABC):
         """How far each feature moved `predict` from a baseline: (queries, outputs, features)."""
 
     @abstractmethod
-    def local_sums(self, plain: "PlainForest", residuals: Floats) -> tuple[Callable[[WeightBlock], LocalSums], Floats]:
-        """The part's sums as a function of the plain forest's weights, and the mean square of its local residual.
-
-        `residuals` are those of the whole blend, out of bag. Whatever queries share is worked out here, once.
-        """
+    def gauge(self) -> Gauge:
+        """Whatever queries share is worked out here, once."""
 
     @abstractmethod
     def write(self, file: Writer, forests: ForestFormat) -> Record:

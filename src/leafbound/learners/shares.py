@@ -8,24 +8,25 @@ Here G holds the errors' mean products, s² is the noise variance over the numbe
 exponentially with each candidate's own error.
 """
 
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
 from scipy.special import softmax
 
 from leafbound.constants.models import PART_PRICE, SHARE_PULL, SHARE_TEMPERATURE
-from leafbound.learners.part import Contest
+from leafbound.estimands.estimand import Estimand
 from leafbound.runtime.arrays import Floats
 
 
-def choose_shares(contest: Contest) -> Floats:
-    """Of candidates that tie, the last wins."""
-    sample, candidates = contest.sample, contest.candidates
-    last = np.eye(len(candidates))[-1]
-    if len(candidates) == 1 or not sample.y_variance.any():
-        return last
-    scale = np.sqrt(sample.y_variance.sum())
-    errors = np.stack([contest.errors(candidate) / scale for candidate in candidates], axis=-1)
+def choose_shares(estimand: Estimand, fits: Sequence[Floats], tags: Sequence[str]) -> Floats:
+    """From each candidate's out-of-bag fit to the same leading rows. Of candidates that tie, the last wins."""
+    sample, variance = estimand.sample, estimand.sample.y_variance
+    if len(fits) == 1 or not variance.any():
+        return np.eye(len(fits))[-1]
+    # Outputs count alike, whatever their units, unless they share them.
+    scale = np.sqrt(variance.sum() if estimand.is_probability else np.where(variance > 0, variance, np.inf))
+    errors = np.stack([estimand.residuals(fit) / scale for fit in fits], axis=-1)
     gram = sample.mean(np.einsum("roa,rob->rab", errors, errors))
     # Only the noise at the rows where the candidates disagree can sway the shares.
     noise, disagreement = (errors @ _minimise(gram, 0)) ** 2, errors.var(axis=-1)
@@ -33,7 +34,6 @@ def choose_shares(contest: Contest) -> Floats:
     if not swaying > 0:
         return _minimise(gram, 0)
     unit = swaying / sample.mean(disagreement).sum() / min(sample.unit_count, len(errors))
-    tags = [candidate.part.tag for candidate in candidates]
     prior = softmax(-gram.diagonal() / (SHARE_TEMPERATURE * unit) - np.log([tags.count(tag) for tag in tags]))
     from_prior = np.eye(len(gram)) - prior[:, None]
     return _minimise(gram + SHARE_PULL * unit * from_prior.T @ from_prior, PART_PRICE * unit)

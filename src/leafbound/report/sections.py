@@ -89,7 +89,7 @@ def _error_terms(subject: Subject) -> Section:
 
 
 def _leaves(subject: Subject) -> Section:
-    occupancy, size = subject.leaves.occupancy.mean(), np.median(subject.errors.effective_size)
+    occupancy, size = subject.leaves.occupancy.mean(), np.median(subject.effective_sizes)
     return Section(
         "Occupancy and diameter",
         f"An average leaf holds {counted(round(occupancy), 'row')}. Over all the trees, a typical prediction draws "

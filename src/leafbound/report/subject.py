@@ -11,7 +11,7 @@ from leafbound.report.ranges import Ranges, most_telling_ranges
 from leafbound.report.spelling import quoted
 from leafbound.results.calibration import Calibration
 from leafbound.results.diagnosis import Diagnosis
-from leafbound.results.localization import Leaves, measure_leaves
+from leafbound.results.localization import Leaves, measure_leaves, survey
 from leafbound.runtime.arrays import Floats, Ints
 from leafbound.runtime.caching import cached_property
 from leafbound.runtime.threads import using_threads
@@ -86,6 +86,11 @@ class Subject:
         """Of `rows`, out of bag."""
         with self.threads():
             return Errors(*(figure[:, self.output] for figure in self.model.error_model.errors(self.rows)))
+
+    @cached_property
+    def effective_sizes(self) -> Floats:
+        with self.threads():
+            return 1 / survey(self.model, self.rows, lambda _: ())[0].squares
 
     @cached_property
     def uncertainty(self) -> Floats:

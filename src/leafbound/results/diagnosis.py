@@ -10,6 +10,7 @@ from leafbound.learners.tuning.pilot import CertifiedCurve, Pilot
 from leafbound.model import Model
 from leafbound.results.findings import Finding, found, sentences
 from leafbound.results.localization import limited_by
+from leafbound.results.outlook import Gain, Outlook, outlook
 from leafbound.results.scores import auc, deviance, log_loss
 from leafbound.results.tabular import Prose, text_table
 from leafbound.runtime.arrays import Floats
@@ -19,8 +20,8 @@ from leafbound.trees.sample import TYPICAL_ROWS
 from leafbound.uncertainty.certified import CertifiedErrors
 from leafbound.uncertainty.refutation import StatementCheck
 
-# Below this share of the error, nothing that a better fit removes would be noticed.
-_NEGLIGIBLE = 0.05
+# A step is named if it removes the first share of the error. Under the second, new features are the better hope.
+_WORTH_NAMING, _NEGLIGIBLE = 0.02, 0.05
 # A projected gain in certified risk that is smaller than this may be the pilot's own noise.
 _WORTH_A_REFIT = 0.15
 
@@ -37,8 +38,10 @@ class Diagnosis(Prose):
         The measured out-of-bag squared error, and R².
     log_loss, auc, deviance
         Out of bag: the first two for classes, and the mean Poisson deviance for a count or a rate. Else None.
-    noise
-        What is left of `oob_mse` after estimates of the two terms below. It is never certified.
+    noise, noise_range
+        The mean of Var[Y | x], and a range (low, high) that holds it nine times in ten. Neither is ever certified.
+    doubling_gain
+        The share of the error that twice the rows would remove: `.estimate`, from `.lower` to `.upper`.
     approximation, sampling
         The mean over training rows of the squared bias, and of the variance. If certified they are upper
         limits, so the three terms can add up to more than `oob_mse`.
@@ -49,7 +52,7 @@ class Diagnosis(Prose):
     curve
         The plain forest's out-of-bag error against leaf size: `.leaf_size`, `.mse` and `.std_error`.
     findings, steps
-        What was found, and what to do next. Each has a `kind` and its `figures`.
+        What was found, and what to do next, the most gainful first. Each has a `kind` and its `figures`.
     verdict, advice
         The same, as sentences.
     basis
@@ -65,6 +68,8 @@ class Diagnosis(Prose):
     oob_mse: float
     oob_score: float
     noise: float
+    noise_range: tuple[float, float]
+    doubling_gain: Gain
     approximation: float
     sampling: float
     limited_by: str
@@ -100,29 +105,24 @@ class Diagnosis(Prose):
 
 
 def diagnose(model: Model) -> Diagnosis:
-    sample, errors = model.sample, model.estimated.errors(model.sample.leading(TYPICAL_ROWS))
-    approximation, sampling = float(sample.mean(errors.approximation).sum()), float(sample.mean(errors.sampling).sum())
-    mse, variance = float(model.blend.oob_mse.sum()), float(sample.y_variance.sum())
-    noise, score = max(mse - approximation - sampling, 0.0), 1 - mse / variance if variance > 0 else 1.0
-    if approximation + sampling > mse:  # The excess cannot pass the whole.
-        approximation, sampling = (term * mse / (approximation + sampling) for term in (approximation, sampling))
-    kind, scores = _scores(model)
-    findings = [
-        found(kind, units=sample.unit_name, mse=mse, score=score, **scores),
-        *_limits(model, noise, approximation, sampling),
-    ]
+    sample, ahead = model.sample, outlook(model)
+    variance, (kind, scores) = float(sample.y_variance.sum()), _scores(model)
+    score = 1 - ahead.mse / variance if variance > 0 else 1.0
+    findings = [found(kind, units=sample.unit_name, mse=ahead.mse, score=score, **scores), *_limits(model, ahead)]
     told = Diagnosis(
-        oob_mse=mse,
+        oob_mse=ahead.mse,
         oob_score=score,
-        noise=noise,
-        approximation=approximation,
-        sampling=sampling,
-        limited_by=str(limited_by(approximation, sampling)),
+        noise=ahead.noise,
+        noise_range=ahead.noise_range,
+        doubling_gain=ahead.doubling_gain,
+        approximation=ahead.approximation,
+        sampling=ahead.sampling,
+        limited_by=str(limited_by(ahead.approximation, ahead.sampling)),
         min_samples_leaf=model.plan.occupancy,
         best_leaf_size=model.curve.best_leaf_size,
         curve=model.curve,
         findings=tuple(findings) if variance else (found("constant"),),
-        steps=tuple(_steps(model, noise, approximation, sampling)),
+        steps=tuple(_steps(model, ahead)) if ahead.mse else (),
         verdict=(),
         advice=(),
         basis=model.basis,
@@ -145,32 +145,35 @@ def _scores(model: Model) -> tuple[str, dict[str, float | None]]:
     return ("count_accuracy", {"deviance": deviance(*rows)}) if model.estimand.is_count else ("accuracy", {})
 
 
-def _limits(model: Model, noise: float, approximation: float, sampling: float) -> Iterator[Finding]:
-    mse, larger = noise + approximation + sampling, str(limited_by(approximation, sampling))
+def _limits(model: Model, ahead: Outlook) -> Iterator[Finding]:
     if model.blend.is_plain and not len(model.forest.splits):
         yield found("no_split")
-    if noise:
-        yield found("error_shares", noise=noise / mse, approximation=approximation / mse, sampling=sampling / mse)
-        if approximation + sampling > _NEGLIGIBLE * mse:
-            yield found("larger_term", term=larger)
-    elif mse:
-        yield found("noise_hidden", term=larger)
-
-
-def _steps(model: Model, noise: float, approximation: float, sampling: float) -> Iterator[Finding]:
-    curve, used, units, excess = model.curve, model.plan.occupancy, model.sample.unit_name, approximation + sampling
-    nearest = np.abs(np.log(curve.leaf_size / used)).argmin()
-    loss = curve.mse[nearest] - curve.mse.min()
-    if model.measured_curve is None and model.plan.partition == "cart" and loss > 2 * curve.std_error[nearest]:
-        yield found("change_leaf_size", best=curve.best_leaf_size, used=used, percent=100 * loss / curve.mse[nearest])
-    if excess <= _NEGLIGIBLE * (excess + noise):
-        yield found("all_noise", units=units)
+    if not (mse := ahead.mse):
         return
-    if approximation > sampling and model.sample.y.shape[1] == 1 and not model.blend.had_rivals:
-        yield found("try_a_blend")
-    yield found("narrow_leaves" if approximation > sampling else "fill_leaves", units=units)
-    if noise > excess:
-        yield found("mostly_noise", units=units)
+    low, high = (min(end / mse, 1) for end in ahead.noise_range)
+    yield found("noise" if low else "noise_hidden", noise=ahead.noise / mse, low=low, high=high)
+    if ahead.noise < (1 - _WORTH_NAMING) * mse:
+        term = str(limited_by(ahead.approximation, ahead.sampling))
+        yield found("error_shares", approximation=ahead.approximation / mse, sampling=ahead.sampling / mse, term=term)
+    yield found("doubling", units=model.sample.unit_name, **ahead.doubling_gain._asdict())
+
+
+def _steps(model: Model, ahead: Outlook) -> list[Finding]:
+    """Ranked by the share of the error that each would remove. What new features would is not known."""
+    curve, used, units = model.curve, model.plan.occupancy, model.sample.unit_name
+    nearest, steps = np.abs(np.log(curve.leaf_size / used)).argmin(), []
+    loss, can_be_set = curve.mse[nearest] - curve.mse.min(), model.blend.is_plain and model.plan.partition == "cart"
+    if model.measured_curve is None and can_be_set and loss > 2 * curve.std_error[nearest]:
+        steps.append(found("change_leaf_size", best=curve.best_leaf_size, used=used, gain=loss / curve.mse[nearest]))
+    if ahead.lead > _WORTH_NAMING * ahead.mse:
+        several = model.sample.y.shape[1] > 1 and not model.estimand.is_probability
+        steps.append(found("use_boosted", gain=ahead.lead / ahead.mse, outputs=1 + several))
+    surely_noise = ahead.noise_range[0] / ahead.mse
+    if ahead.doubling_gain.estimate > _WORTH_NAMING or surely_noise < 0.5:
+        steps.append(found("more_rows", units=units, gain=ahead.doubling_gain.estimate))
+    if surely_noise >= 0.5:
+        steps.append(found("new_features", noise=surely_noise))
+    return sorted(steps, key=lambda step: -step.figures.get("gain", _NEGLIGIBLE))
 
 
 def _certified(model: Model, certified: CertifiedErrors, check: StatementCheck, estimated: Diagnosis) -> Diagnosis:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from leafbound.spelling import figure
 
-_APPROXIMATION, _SAMPLING = "(leaves too wide to follow the response)", "(too few rows behind each prediction)"
+_APPROXIMATION, _SAMPLING = "(pattern that the model does not follow)", "(too few rows behind each prediction)"
 _ACCURACY = (
     "On {{units}} that it has not seen, the model {}, and explains {{score:explained}} of the variance of the response."
 )
@@ -24,11 +24,13 @@ _SENTENCES = {
     ),
     # What limits it.
     "no_split": "No tree made a split, so the plain forest predicts the mean response everywhere.",
-    "error_shares": "An estimated {noise:.0%} of the squared error is noise that these features cannot explain, "
-    f"{{approximation:.0%}} is approximation {_APPROXIMATION}, and {{sampling:.0%}} is sampling {_SAMPLING}.",
-    "larger_term": "Of the part that can be removed, {term} is the larger.",
-    "noise_hidden": f"Approximation {_APPROXIMATION} and sampling {_SAMPLING} are estimated to be so large that any "
-    "noise cannot be told from them; {term} is the larger.",
+    "noise": "An estimated {noise:.0%} of the squared error is noise that these features cannot explain ({low:.0%} to "
+    "{high:.0%}).",
+    "noise_hidden": "An estimated {noise:.0%} of the squared error is noise, but these data cannot tell it from the "
+    "model's own error: it may be anything up to {high:.0%}.",
+    "error_shares": f"About {{approximation:.0%}} is approximation {_APPROXIMATION} and {{sampling:.0%}} is sampling "
+    f"{_SAMPLING}, so {{term}} is the larger.",
+    "doubling": "Twice the {units} would remove an estimated {estimate:share} of it ({lower:share} to {upper:share}).",
     "certified_risk": "Over {rows:training_rows}, the root mean square error about E[Y | x]{outputs:each} is certified "
     "to be at most {risk:root_up}, from a bias of at most {approximation:root_up} and a standard deviation of at most "
     "{sampling:root_up}; {term} is the larger term.",
@@ -37,12 +39,11 @@ _SENTENCES = {
     "statement_check": "{check}",
     # What to do next.
     "change_leaf_size": "Set min_samples_leaf to {best:,} instead of {used:,}, or leave it at 'auto': that would lower "
-    "the squared error by about {percent:.2g}%.",
-    "all_noise": "Measure new features. The error is nearly all noise, so more {units} or tuning gain little.",
-    "mostly_noise": "Measure new features. Most of the error is noise, which more {units} cannot remove.",
-    "try_a_blend": "Try the boosted or the local linear forest. Both remove bias that a leaf's mean cannot.",
-    "narrow_leaves": "Drop features that do not matter, or collect more {units}. Both let the leaves narrow.",
-    "fill_leaves": "Collect more {units}, above all where the predictions are least sure.",
+    "the squared error by about {gain:share}.",
+    "use_boosted": "Use the boosted forest{outputs:each}: out of bag, its squared error is {gain:share} lower.",
+    "more_rows": "Collect more {units}: twice as many would lower the squared error by about {gain:share}.",
+    "new_features": "Measure new features: nothing else reaches the noise, which is {noise:.0%} of the squared error "
+    "at the low end of its range.",
     "raise_statements": "Raise L, max_sd or both until the data no longer refute them, and fit again.",
     "change_scale": "Use cells of {multiple:g} times the volume, or leave partition and min_samples_leaf at 'auto': "
     "the certified risk would fall by about {gain:.0%}.",
@@ -77,6 +78,7 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
     "root_up": lambda square: figure(float(Context(prec=4, rounding=ROUND_CEILING).create_decimal(square**0.5))),
     "explained": lambda score: f"{score:.0%}" if 0.005 < score < 0.995 else "none" if score < 0.5 else "over 99%",
     "training_rows": lambda rows: "the training rows" if rows is None else f"{rows:,} random training rows",
+    "share": lambda share: f"{share:z.0%}" if abs(share) >= 0.02 else f"{share:z.1%}",
     "auc": lambda area: "" if area is None else f", and its AUC {area:.3f}",
     "each": lambda outputs: " for each output" if outputs > 1 else "",
     "constant": lambda euclidean: "a constant for each feature" if euclidean else "a smaller constant for it",

@@ -16,6 +16,7 @@ from leafbound.trees.routing import NO_LEAF
 from leafbound.trees.sample import Queries
 from leafbound.uncertainty import novelty
 from leafbound.uncertainty.errors import Errors
+from leafbound.weights.squares import unit_squares
 from leafbound.weights.weights import WeightBlock
 
 _FAULTS = {
@@ -109,6 +110,7 @@ class Surroundings(NamedTuple):
 
     occupancy: Ints
     diameter: Floats
+    squares: Floats  # Σw², with the weights summed by group first
     novelty: Ints
     leaf_bound: Floats
     tree_bound: Floats
@@ -128,13 +130,15 @@ def survey(
     def describe(block: WeightBlock) -> tuple[np.ndarray, ...]:
         leaves, unused = _measure(model, block.queries.X, block.leaves), block.leaves == NO_LEAF
         bounds = [*np.full((2, block.queries.size), np.nan), np.empty((block.queries.size, 0))]
+        squares = unit_squares(block, model.sample)
         if certified:
             bounds[:2] = certified.certificate.tree_bounds(block, leaves.diameter, certified.noise.max_sd**2)
-            bounds[2] = certified.certificate.worst_case(block).bias_parts
+            bounds[2], squares = certified.certificate.worst_case(block)
         occupancy = np.where(unused, model.sample.size, leaves.occupancy).min(axis=1)
-        return occupancy, np.where(unused, 0, leaves.diameter).max(axis=1), codes(block), *bounds, *figures(block)
+        diameter = np.where(unused, 0, leaves.diameter).max(axis=1)
+        return occupancy, diameter, squares, codes(block), *bounds, *figures(block)
 
-    found, count = model.weights.collect(queries, describe, model.error_model.budget), len(Surroundings._fields)
+    found, count = model.weights.collect(queries, describe, model.budget), len(Surroundings._fields)
     return Surroundings(*found[:count]), found[count:]
 
 
@@ -150,7 +154,7 @@ def localization(around: Surroundings, errors: Errors, names: list[str], stateme
         prediction=errors.prediction,
         occupancy=around.occupancy,
         diameter=around.diameter,
-        effective_size=errors.effective_size.reshape(len(which), -1)[:, 0].copy(),
+        effective_size=1 / around.squares,
         approximation=errors.approximation,
         sampling=errors.sampling,
         risk=errors.approximation + errors.sampling,

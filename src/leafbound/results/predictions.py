@@ -82,7 +82,7 @@ def tabulate(
         answers = [response.limits(terms, level, side), response.evaluate(shapes, terms, levels, thresholds)]
         return np.concatenate(answers, axis=-1), codes(block) != 0, *own
 
-    new_y, outside, *found = model.weights.collect(queries, describe, model.error_model.budget)
+    new_y, outside, *found = model.weights.collect(queries, describe, model.budget)
     return new_y, outside, found
 
 

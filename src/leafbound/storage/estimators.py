@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 from zipfile import ZipFile
@@ -16,7 +17,7 @@ from leafbound.estimators.regressors import BoostedForestRegressor, HonestForest
 from leafbound.files.atomic import StrPath, atomic_path
 from leafbound.learners.part import Record
 from leafbound.learners.tuning.settings import check_n_jobs
-from leafbound.model import Model
+from leafbound.model import Model, OutsideView
 from leafbound.storage.fitted import read_model, write_model
 from leafbound.storage.values import decode_value, decode_values, encode_value, encode_values
 from leafbound.storage.versions import STAMP, check_version, upgraded
@@ -32,7 +33,8 @@ ESTIMATORS: dict[str, type[BaseForest]] = {
 }
 
 
-def write_file(estimator: BaseForest, path: StrPath) -> None:
+def write_file(estimator: BaseForest, path: StrPath, is_shard: bool = False) -> None:
+    """The outside view is completed first, so that no reader need fit anything. A shard has no use for one."""
     kind = next((name for name, known in ESTIMATORS.items() if type(estimator) is known), None)
     if kind is None:
         raise TypeError(f"save(model, path) takes one of leafbound's own estimators, got a {type(estimator).__name__}.")
@@ -41,7 +43,8 @@ def write_file(estimator: BaseForest, path: StrPath) -> None:
     with atomic_path(path) as temporary, temporary.open("wb") as stream, ZipFile(stream, "w") as archive:
         file = Writer(archive)
         with estimator._threads():
-            file.finish(header | write_model(file, model))
+            whole = model if is_shard else replace(model, outside=OutsideView(model.best, model.fall))
+            file.finish(header | write_model(file, whole))
 
 
 def read_file(path: StrPath) -> BaseForest:

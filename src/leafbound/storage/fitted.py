@@ -10,14 +10,15 @@ from leafbound.archive.container import Reader, Writer, require
 from leafbound.archive.forests import ForestFormat
 from leafbound.estimands.estimand import Estimand
 from leafbound.estimands.mean import Mean, Rate
-from leafbound.learners.blend import Blend
+from leafbound.learners.blend import PARTS, Blend
 from leafbound.learners.forest import Growth, PlainForest
 from leafbound.learners.links import Link
 from leafbound.learners.part import Part, Record
+from leafbound.learners.rivals import RIVALS
 from leafbound.learners.tuning.curve import RiskCurve
 from leafbound.learners.tuning.domain import stated_limits
 from leafbound.learners.tuning.settings import read_settings
-from leafbound.model import Model
+from leafbound.model import Model, OutsideView
 from leafbound.runtime.arrays import Floats, Ints, bounds_of
 from leafbound.runtime.limits import check_limit
 from leafbound.storage.schemas import read_schema, write_schema
@@ -28,6 +29,7 @@ from leafbound.trees.geometry import PARTITIONS
 from leafbound.trees.grower import Plan
 from leafbound.trees.honesty import Honesty
 from leafbound.trees.sample import Sample
+from leafbound.uncertainty.risk import Fall
 
 _PLAN_VALUES: dict[str, Callable[[str, Any], Any]] = {
     "occupancy": whole,
@@ -55,9 +57,8 @@ def write_model(file: Writer, model: Model) -> Record:
         "link": model.blend.link.name.lower(),
         "rate": model.estimand.is_rate,
         "settings": encode_values(vars(model.settings)),
-        "parts": [
-            {"tag": part.tag, "share": share, **part.write(file, forests)} for part, share in model.blend.shares.items()
-        ],
+        "parts": _write_parts(file, forests, model.blend),
+        "outside": _write_outside(file, forests, model),
     }
 
 
@@ -73,19 +74,66 @@ def read_model(file: Reader, header: Record, estimand: type[Estimand], kinds: Se
         require(len(kinds) == 1 and plan.domain is not None, "this model cannot be certified")
         stated_limits(schema, settings.domain)
     require(type(header["seed"]) is int and header["seed"] >= 0, "the seed is not a whole number")
-    forests, by_tag = ForestFormat(sample), {kind.tag: kind for kind in kinds}
+    forests = ForestFormat(sample)
     if flag("rate", header["rate"]):
         require(estimand is Mean, "classes have no rate")
         estimand = Rate
     curve = None if header["curve"] is None else _read_curve(file, header["curve"], sample)
     plain = PlainForest(estimand(sample), Growth(forests.read(file, "forest", plan.honesty), plan, curve))
-    shares = {
-        by_tag[part["tag"]].read(file, forests, part, plain): positive("a share", part["share"])
-        for part in header["parts"]
-    }
-    require(np.isclose(sum(shares.values()), 1), "the shares do not sum to one")
+    shares = _read_parts(file, forests, header["parts"], plain, kinds)
+    blend = Blend(plain, shares, kinds, Link[header["link"].upper()])
     settings = replace(settings, n_estimators=plain.forest.tree_count)
-    return Model(schema, settings, header["seed"], Blend(plain, shares, len(kinds) > 1, Link[header["link"].upper()]))
+    return Model(schema, settings, header["seed"], blend, _read_outside(file, forests, header["outside"], blend))
+
+
+def _write_parts(file: Writer, forests: ForestFormat, blend: Blend, written: Sequence[Part] = ()) -> list[Record]:
+    """A part that is `written` already is named by its place there."""
+    return [
+        {"share": share, "same_as": written.index(part)}
+        if part in written
+        else {"share": share, "tag": part.tag, **part.write(file, forests)}
+        for part, share in blend.shares.items()
+    ]
+
+
+def _read_parts(
+    file: Reader,
+    forests: ForestFormat,
+    records: list[Record],
+    plain: PlainForest,
+    kinds: Sequence[type[Part]],
+    written: Sequence[Part] = (),
+) -> dict[Part, float]:
+    by_tag, shares = {kind.tag: kind for kind in kinds}, {}
+    for record in records:
+        if "same_as" in record:
+            part = written[whole("same_as", record["same_as"], smallest=0)]
+        else:
+            part = by_tag[record["tag"]].read(file, forests, record, plain)
+        shares[part] = positive("a share", record["share"])
+    require(np.isclose(sum(shares.values()), 1), "the shares do not sum to one")
+    return shares
+
+
+def _write_outside(file: Writer, forests: ForestFormat, model: Model) -> Record:
+    """As far as it is known. A blend that is its own best needs no record of that."""
+    best, fall = model.outside.best, model.outside.fall
+    has_best = best is not None and best is not model.blend
+    return {
+        "best": _write_parts(file, forests, model.best, list(model.blend.shares)) if has_best else None,
+        "fall": fall and np.array(fall).tolist(),
+    }
+
+
+def _read_outside(file: Reader, forests: ForestFormat, record: Record, blend: Blend) -> OutsideView:
+    outside, plain = OutsideView(), blend.plain
+    if record["best"] is not None:
+        outside.best = Blend(plain, _read_parts(file, forests, record["best"], plain, RIVALS, [*blend.shares]), PARTS)
+    if record["fall"] is not None:
+        fall = np.array(record["fall"], float).reshape(2, plain.sample.y.shape[1])
+        require(np.isfinite(fall).all() and fall.min() >= 0, "the fall in error is out of range")
+        outside.fall = Fall(*fall)
+    return outside
 
 
 def _write_sample(file: Writer, sample: Sample) -> Record:

@@ -34,7 +34,7 @@ class ShardFile(NamedTuple):
 def write_shard(folder: Path, estimator: BaseForest) -> ShardFile:
     """Writing the same shard twice, as after a worker's death, leaves one file."""
     unnamed = folder / f".{secrets.token_hex(8)}.partial.leafbound"
-    write_file(estimator, unnamed)
+    write_file(estimator, unnamed, is_shard=True)
     file = ShardFile(_name_for(unnamed), unnamed.stat().st_size)
     unnamed.replace(folder / file.name)
     return file

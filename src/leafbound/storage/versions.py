@@ -51,5 +51,6 @@ def _from_version_1(header: Record) -> Record:
         "settings": settings,
         "link": "identity",
         "rate": False,
+        "outside": {"best": None, "fall": None},
         "parts": [blend | {"tag": tag, "share": share} for tag, share in shares if share],
     }

@@ -11,10 +11,10 @@ from leafbound.estimators.base import BaseForest
 from leafbound.model import fit_model
 from leafbound.plots.canvas import Axes
 from leafbound.plots.studies import draw_learning_curve
+from leafbound.results.outlook import outlook
 from leafbound.results.tabular import Tabular
 from leafbound.runtime.arrays import Floats, Ints
-from leafbound.studies.extrapolation import extrapolate
-from leafbound.trees.sample import Queries, Sample, shuffle_sample
+from leafbound.trees.sample import Queries, shuffle_sample
 
 _FOLDS = 5
 _SHARES = np.array([1 / 16, 1 / 8, 1 / 4, 1 / 2, 1])
@@ -46,9 +46,9 @@ class LearningCurve(Tabular):
         The weighted mean squared error on held-out rows, noise included, and its standard error.
         It is averaged over outputs or classes.
     table_rows, table_mse
-        The size of the whole table, and the curve carried on to it.
+        The size of the whole table, and its out-of-bag error.
     gains
-        What twice and ten times the rows would gain.
+        What twice and ten times the rows would gain. The first is `diagnose().doubling_gain`.
     """
 
     rows: Ints
@@ -98,21 +98,15 @@ def learning_curve(
 
     folds = [slice(*ends) for ends in pairwise(sample.fold_bounds(_FOLDS))]
     losses, rows = _held_out_losses(fitted, folds)
-    mse = sample.mean(losses)
-    drops = np.column_stack([-np.diff(losses), losses[:, -3] - losses[:, -1]])
-    *drop_std_error, recent_std_error = _std_error(sample, drops, folds)
-
-    def gains(now: float, multiples: Floats) -> tuple[Floats, Floats, Floats]:
-        return extrapolate(mse, np.array(drop_std_error), recent_std_error, now, multiples)
-
-    whole_table = _FOLDS / (_FOLDS - 1)
+    with fitted._threads():
+        ahead = outlook(fitted.model_)
     return LearningCurve(
         rows=rows,
-        mse=mse,
+        mse=sample.mean(losses),
         std_error=sample.standard_error(losses),
         table_rows=sample.size,
-        table_mse=float(mse[-1] * (1 - gains(1, np.array([whole_table]))[0][0])),
-        gains=Gains(_MULTIPLES.copy(), _MULTIPLES * sample.size, *gains(whole_table, _MULTIPLES)),
+        table_mse=fitted.oob_mse_,
+        gains=Gains(_MULTIPLES.copy(), _MULTIPLES * sample.size, *np.transpose([*map(ahead.gain, _MULTIPLES)])),
     )
 
 
@@ -138,15 +132,3 @@ def _refit_and_predict(fitted: BaseForest, subset: Ints, fold: slice, seed: int)
     with fitted._threads():
         refitted = fit_model(model.schema, type(model.estimand)(rows), model.settings, seed, fitted._parts)
         return refitted.blend.predict(Queries(sample.X[fold]))
-
-
-def _std_error(sample: Sample, values: Floats, folds: list[slice]) -> Floats:
-    """The luck of the held-out rows, and that of the training subsets, which shows only between the folds.
-
-    The folds share training rows, and so understate the second. Their spread also holds the first again,
-    which is left in to make up for that.
-    """
-    weight = sample.row_weights
-    by_fold = np.array([np.average(values[fold], axis=0, weights=weight[fold]) for fold in folds])
-    between = np.hypot.reduce(by_fold - by_fold.mean(axis=0)) / np.sqrt(len(folds) * (len(folds) - 1))
-    return np.hypot(sample.standard_error(values), between)

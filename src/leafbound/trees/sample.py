@@ -116,6 +116,18 @@ class Sample(Recomputes):
         count = min(count, units)
         return self.unit_bounds[np.arange(count + 1) * units // count]
 
+    def take(self, rows: Ints) -> "Sample":
+        """A smaller sample, of these rows in rising order."""
+        sizes = np.diff(np.flatnonzero(np.diff(self.unit[rows], prepend=-1, append=-1)))
+        weight = None if self.weight is None else self.weight[rows] / self.weight[rows].max()
+        arrays = self.X[rows], self.y[rows], weight, bounds_of(sizes), np.arange(len(rows))
+        return Sample(*arrays, self.weightless[:0], self.level_counts)
+
+    def head(self, rows: int, fewest_units: int) -> "Sample":
+        """A random part of the sample: whole units, with about this many rows."""
+        units = max(int(np.searchsorted(self.unit_bounds, rows)), fewest_units)
+        return self if units >= self.unit_count else self.take(np.arange(self.unit_bounds[units]))
+
     def places(self) -> Ints:
         """Where each row of the user's table stands in the sample, or -1."""
         rows = np.full(self.table_size, -1)

@@ -1,14 +1,13 @@
 """The estimated error of a linear functional.
 
-A forest shrinks effects towards zero, and one that never splits on a feature would report a
-contrast of exactly 0 ± 0. So the signed weights c are first changed as little as possible to make the
-answer exact for any f that is linear in a basis Z:
+A learner shrinks effects towards zero, and one that never uses a feature would report a contrast of exactly 0 ± 0. So
+the best blend's out-of-bag residuals r are regressed on a basis Z, and the functional of that fit is added to its
+estimate. The answer is then exact for any f that is linear in Z. It depends on the responses about as these weights do:
 
-    c' = h + (c − Pc)
+    h + (c − Pc)
 
-Here h are the least-squares weights for the same functional, and P projects on Z. The interval is centred on
-the estimate plus c'ᵀr, for out-of-bag residuals r. The variance of the second part is scaled up by the ratio
-of total to sampling error at the single queries, which is the allowance for bias.
+Here h are the least-squares weights for the functional, c are a forest's, and P projects on Z. The variance of the
+second part is scaled up by the ratio of total to sampling error at the single queries, which is the allowance for bias.
 """
 
 from typing import NamedTuple
@@ -17,7 +16,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
 
-from leafbound.constants.models import CURVED_INFLATION, LINEAR_INFLATION
+from leafbound.constants.models import CURVED_INFLATION, LINEAR_INFLATION, WIDENING
 from leafbound.learners.blend import Blend
 from leafbound.learners.forest import ForestPart
 from leafbound.runtime.arrays import Floats, Ints
@@ -52,7 +51,7 @@ class _Smoother(NamedTuple):
 
 
 class Calibrated:
-    """One output. `single` has each query's prediction, shift and margin within the data, and its bias past them."""
+    """One output. `single` has each query's prediction, its risk within the data, and its bias past them."""
 
     def __init__(self, blend: Blend, output: int, functionals: Functionals, single: Floats) -> None:
         self.sample, self.functionals, self.single = blend.plain.sample, functionals, single
@@ -71,24 +70,24 @@ class Calibrated:
     def errors_and_scores(self, which: slice) -> tuple[Errors, sparse.csr_array]:
         """Of some of the functionals. The scores, cᵢrᵢ by unit, give their correlation."""
         functionals, used = self.functionals.take(which)
-        a, (prediction, single_shift, margin, beyond) = functionals.coefficients, self.single[used].T
+        a, (prediction, risk, beyond) = functionals.coefficients, self.single[used].T
         asked = a @ self.basis(functionals.X)
         parts = [self._share_of(smoother, functionals) for smoother in self.smoothers]
-        reached, curved_sd, single_sd = (sum(part[i] for part in parts) for i in range(3))
+        curved_sd, single_sd = (sum(part[i] for part in parts) for i in range(2))
 
-        total, sampling = abs(a) @ margin**2, abs(a) @ single_sd**2
+        total, sampling = WIDENING * abs(a) @ risk, abs(a) @ single_sd**2
         allowance = np.divide(total, sampling, out=np.ones_like(total), where=sampling > 0)
         curved = CURVED_INFLATION * np.maximum(allowance, 1) * curved_sd**2
         variance = LINEAR_INFLATION * _quadratic(asked, self.whole.covariance) + curved
-        shift = a @ single_shift + (asked - reached) @ self.whole.slopes
-        # The shift removes all of a linear bias, but only about half of a curved one.
+        shift = asked @ self.whole.slopes
+        # The shift removes a linear bias. A curved one is taken to be as large.
         remaining = shift**2 * np.divide(curved, variance, out=np.zeros_like(curved), where=variance > 0)
         bias = remaining + (abs(a) @ beyond) ** 2
-        errors = Errors(a @ prediction, bias, variance, np.zeros(len(shift)), shift, np.sqrt(variance + bias))
-        return errors, sparse.hstack([part[3] for part in parts], format="csr")
+        errors = Errors(a @ prediction, bias, variance, shift, np.sqrt(variance + bias))
+        return errors, sparse.hstack([part[2] for part in parts], format="csr")
 
     def _share_of(self, smoother: _Smoother, functionals: Functionals) -> tuple[Floats, ...]:
-        """One smoother's share of: cᵀZ, the sd of (c − Pc)ᵀy, the sd at each query, and cᵢrᵢ by unit."""
+        """One smoother's share of: the sd of (c − Pc)ᵀy, the sd at each query, and cᵢrᵢ by unit."""
         share, part, weights, regression = smoother
 
         def visit(block: WeightBlock) -> tuple[WeightBlock, Floats]:
@@ -102,7 +101,7 @@ class Calibrated:
             (scores**2).sum(axis=1) - 2 * (cross * reached).sum(axis=1) + _quadratic(reached, regression.covariance)
         )
         kept = len(regression.Z) / self.sample.size
-        figures = (reached, np.sqrt(kept * np.maximum(variance, 0)), np.sqrt(single_variance), np.sqrt(kept) * scores)
+        figures = (np.sqrt(kept * np.maximum(variance, 0)), np.sqrt(single_variance), np.sqrt(kept) * scores)
         return tuple(share * figure for figure in figures)
 
     def _regress(self, units: int) -> _Regression:

@@ -1,6 +1,8 @@
 """Errors that are theorems under the user's statements, which hold for each output."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from leafbound.theory.critical import half_width
 from leafbound.theory.statements import Noise
 from leafbound.trees.grower import median_cells
 from leafbound.trees.honesty import Honesty
+from leafbound.trees.sample import Queries
 from leafbound.uncertainty.errors import ErrorModel, Errors, Formula
 from leafbound.uncertainty.functionals import BACKGROUND_ROWS, Functionals, by_unit, partial_means, signed_weights
 from leafbound.weights.certificate import EXACT_BUDGET, Certificate
@@ -27,7 +30,7 @@ class CertifiedFormula(Formula):
         """b² and σ²Σw², from the worst bias b and Σw²."""
         prediction, bias, squares = np.broadcast_arrays(parts[0].prediction, parts[0].bias, parts[0].squares)
         sampling = self.noise.max_sd**2 * squares
-        return Errors(prediction, bias**2, sampling, 1 / squares, np.zeros_like(bias), np.sqrt(bias**2 + sampling))
+        return Errors(prediction, bias**2, sampling, np.zeros_like(bias), np.sqrt(bias**2 + sampling))
 
     def half_width(self, errors: Errors, alpha: float, sides: int) -> Floats:
         return half_width(np.sqrt(errors.approximation), np.sqrt(errors.sampling), alpha, self.noise.tails, sides)
@@ -51,10 +54,12 @@ class CertifiedErrors(ErrorModel):
         prediction = self.means.at_leaves(block.queries, block.leaves)
         return [LocalSums(prediction, bias=bias[:, None], squares=worst.squares[:, None])]
 
+    def _collect(self, queries: Queries, function: Callable[[list[LocalSums]], Any], split: bool = True) -> Any:
+        return self.weights.collect(queries, lambda block: function(self.sums(block)), self.budget)
+
     def _answer(self, functionals: Functionals, level: float, more_bias: float = 0.0) -> Floats:
         estimate, bias, sd = functionals.by_block(lambda which: self._terms(functionals.take(which)[0]))
-        nothing = np.zeros_like(estimate)
-        return self.formula.answer(Errors(estimate, (bias + more_bias) ** 2, sd**2, nothing, nothing, sd), level)
+        return self.formula.answer(Errors(estimate, (bias + more_bias) ** 2, sd**2, np.zeros_like(estimate), sd), level)
 
     def _band(self, features: list[int], points: Floats, at: Floats | None, level: float) -> Floats:
         rows, weight, gap = (at, None, 0.0) if at is not None else self._background(features)

@@ -4,7 +4,8 @@ The formula holds no rows, so it serves the pooled sums of many shards as it doe
 """
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from leafbound.runtime.arrays import Floats
 from leafbound.trees.sample import Queries
 from leafbound.uncertainty.functionals import Functionals
 from leafbound.weights.sums import LocalSums
-from leafbound.weights.weights import WeightBlock, Weights
+from leafbound.weights.weights import WeightBlock
 
 
 class Errors(NamedTuple):
@@ -22,7 +23,6 @@ class Errors(NamedTuple):
     prediction: Floats
     approximation: Floats  # squared bias
     sampling: Floats  # variance
-    effective_size: Floats
     shift: Floats  # an estimated interval is centred on prediction + shift ...
     margin: Floats  # ... which has this standard error, bias included
 
@@ -61,11 +61,14 @@ class ErrorModel(ABC):
     """Whatever queries share is worked out when it is made, so that threads only read it."""
 
     budget: ClassVar[int]  # the rows, summed over a query's leaves, past which its weights are thinned
-    weights: Weights
     formula: Formula
 
     @abstractmethod
     def sums(self, block: WeightBlock) -> list[LocalSums]: ...
+
+    @abstractmethod
+    def _collect(self, queries: Queries, function: Callable[[list[LocalSums]], Any], split: bool = True) -> Any:
+        """The arrays that `function` makes of the sums, block by block. Only with `split` need `sampling` be right."""
 
     @abstractmethod
     def _answer(self, functionals: Functionals, level: float) -> Floats: ...
@@ -88,11 +91,12 @@ class ErrorModel(ABC):
         return self.formula.errors(self.sums(block))
 
     def errors(self, queries: Queries) -> Errors:
-        return Errors(*self.weights.collect(queries, self.errors_at, self.budget))
+        return Errors(*self._collect(queries, self.formula.errors))
 
     def interval(self, queries: Queries, level: float, side: str) -> Floats:
         """`Formula.limits`, with no more than the result held in memory."""
-        return self.weights.collect(queries, lambda b: self.formula.limits(self.errors_at(b), level, side), self.budget)
+        formula = self.formula
+        return self._collect(queries, lambda sums: formula.limits(formula.errors(sums), level, side), split=False)
 
 
 def _within(possible: Range, answers: Floats) -> Floats:

@@ -4,8 +4,9 @@ import numpy as np
 
 from leafbound.constants.models import LEAST_SLOPE, STEEPER
 from leafbound.learners.blend import Blend
-from leafbound.runtime.arrays import Floats
+from leafbound.runtime.arrays import Bools, Floats, read_only
 from leafbound.runtime.caching import cached_property
+from leafbound.runtime.kernels import kernel
 from leafbound.trees.sample import TYPICAL_ROWS, Queries
 
 _FARTHEST = 1e50  # keeps the squares finite
@@ -27,13 +28,21 @@ class Extrapolation:
 
     def __call__(self, X: Floats) -> Floats:
         """(queries, outputs), in the units of y."""
-        is_unseen = self._sample.columns.is_unseen(X)
-        total = _weighted_sums(is_unseen, self._gains + self._unseen)
+        bias, suspect = np.zeros((len(X), self._sample.y.shape[1])), np.empty(len(X), bool)
+        _mark_outside(read_only(X), *self._box, suspect)
+        if suspect.any():
+            bias[suspect] = np.sqrt(self._squared_bias(X[suspect]))
+        return bias
+
+    def _squared_bias(self, X: Floats) -> Floats:
+        is_unseen, total = self._sample.columns.is_unseen(X), np.zeros((len(X), self._sample.y.shape[1]))
+        if is_unseen.any():
+            total += _weighted_sums(is_unseen, self._gains + self._unseen)
         for side, distance in enumerate((self._box[0] - X, X - self._box[1])):
             if (is_past := (distance > 0) & ~is_unseen).any():
                 past = np.minimum(STEEPER * np.where(is_past, distance, 0) / self._deviation, _FARTHEST)
                 total += _weighted_sums(past**2, self._squared_slopes[side] + self._unseen)
-        return np.sqrt(total)
+        return total
 
     @cached_property
     def _squared_slopes(self) -> Floats:
@@ -71,3 +80,13 @@ def _inner_ends(values: Floats, edges: Floats) -> tuple[float, float]:
 def _weighted_sums(squares: np.ndarray, factors: Floats) -> Floats:
     """Row by row, so that a query's answer does not depend on its batch: (queries, outputs)."""
     return np.column_stack([(squares * factor).sum(axis=1) for factor in factors])
+
+
+@kernel
+def _mark_outside(X: Floats, lower: Floats, upper: Floats, outside: Bools) -> None:
+    """A missing cell counts as outside."""
+    for row in range(len(X)):
+        within = 0
+        for j in range(X.shape[1]):
+            within += (X[row, j] >= lower[j]) & (X[row, j] <= upper[j])
+        outside[row] = within < X.shape[1]

@@ -1,6 +1,5 @@
 """From a sample to its boosted chains."""
 
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -57,7 +56,7 @@ def race_links(sample: Sample, seed: int, favour_log: bool = False) -> Link:
     lowest, highest = sample.y_range
     if sample.unit_count < FEWEST_UNITS or (lowest < 0).any() or (lowest == highest).any():
         return Link.IDENTITY
-    sample = _leading_units(sample, constants.RACE_ROWS)
+    sample = sample.head(constants.RACE_ROWS, FEWEST_UNITS)
     bins, folds = choose_bins(sample), sample.fold_bounds(constants.RACE_CHAINS)
 
     def squared_errors(link: Link) -> Floats:
@@ -79,16 +78,6 @@ def _check_memory(sample: Sample, chains: int) -> None:
     nodes = np.clip(rows / constants.ROWS_PER_LEAF, 1 << constants.FREE_DEPTH, 1 << 10)
     size = chains * (rows * (4 * features + 20 * outputs + 24) + features * 32 * nodes) + 24 * rows * outputs
     check_memory(size, f"Boosting {rows:,} rows of {features:,} features", "Use fewer rows, features or classes.")
-
-
-def _leading_units(sample: Sample, rows: int) -> Sample:
-    """A random part of the sample: whole units, with about this many rows."""
-    bounds = sample.unit_bounds[: max(int(np.searchsorted(sample.unit_bounds, rows)), FEWEST_UNITS) + 1]
-    kept = slice(bounds[-1])
-    weight = None if sample.weight is None else sample.weight[kept]
-    return replace(
-        sample, X=sample.X[kept], y=sample.y[kept], weight=weight, unit_bounds=bounds, origin=sample.origin[kept]
-    )
 
 
 def _start_chains(sample: Sample, y: Floats, link: Link, bins: Bins, folds: Ints, seed: int) -> list[Chain]:

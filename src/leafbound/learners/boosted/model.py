@@ -70,8 +70,8 @@ class BoostedTrees:
         return self._in_blocks(X, lambda block: self._means(block, chains))
 
     def chain_of(self, rows: Ints) -> Ints:
-        """The chain that held out each of these rows of the sample, or -1 for a row of -1."""
-        return np.searchsorted(self.fold_bounds, rows, "right") - 1
+        """The chain that held out each of these rows of the sample, or -1 for a row that no chain saw."""
+        return np.where(rows < self.fold_bounds[-1], np.searchsorted(self.fold_bounds, rows, "right") - 1, -1)
 
     def contributions(self, X: Floats, rows: Ints | None = None) -> Moves:
         """How far each feature's splits move the prediction, along the queries' paths, on the scale of y."""

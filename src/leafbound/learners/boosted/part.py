@@ -6,7 +6,7 @@ import numpy as np
 
 from leafbound.archive.container import Reader, Writer, require
 from leafbound.archive.forests import ForestFormat
-from leafbound.constants.models import CHAIN_ERROR, FEW_TREES
+from leafbound.constants.models import FEW_TREES
 from leafbound.learners.boosted.coding import Bins
 from leafbound.learners.boosted.fitting import FEWEST_UNITS, boost
 from leafbound.learners.boosted.levels import Levels
@@ -25,7 +25,6 @@ _DEEPEST, _CODES = 15, 1 << 16
 
 class BoostedChains(Chains):
     tag = "oblivious_chains"
-    coefficients = CHAIN_ERROR
 
     def __init__(self, sample: Sample, chains: BoostedTrees) -> None:
         self.sample, self.chains, self.fold_bounds = sample, chains, chains.fold_bounds
@@ -38,7 +37,7 @@ class BoostedChains(Chains):
         chains, out_of_bag = boost(sample, contest.link, contest.seed)
         if not (trees := len(chains.trees.depths)):
             return []
-        return [Candidate(cls(sample, chains), out_of_bag[: contest.judges.size], trees > FEW_TREES)]
+        return [Candidate(cls(contest.plain.sample, chains), out_of_bag, trees > FEW_TREES)]
 
     def predict_each(self, X: Floats) -> Floats:
         return self.chains.predict_chains(X)
@@ -78,7 +77,7 @@ class BoostedChains(Chains):
         fold_bounds = bounds_of(file.integers("chains/fold_sizes", below=sample.size))
         count = len(fold_bounds) - 1
         # A training row's variance is taken between the chains other than its own.
-        is_split = count >= FEWEST_UNITS and np.diff(fold_bounds).all() and fold_bounds[-1] == sample.size
+        is_split = count >= FEWEST_UNITS and np.diff(fold_bounds).all() and fold_bounds[-1] <= sample.size
         require(is_split, "the folds do not divide the rows")
         start, scale = (file.finite(f"chains/{name}", count, outputs) for name in ("start", "scale"))
         bins, levels = _read_bins(file, sample), _read_levels(file, sample, count)

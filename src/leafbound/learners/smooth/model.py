@@ -31,15 +31,15 @@ class SmoothFit:
             return np.concatenate(run_all(self.predict, _pieces(X, _BLOCK)))
         return self.mean(self._margins(X, 1)[:, 0])
 
-    def variance(self, X: Floats) -> Floats:
-        """The jackknife's estimate, over the folds, of the variance of `predict`: (queries, outputs)."""
-        if len(X) > _BLOCK:
-            return np.concatenate(run_all(self.variance, _pieces(X, _BLOCK)))
+    def mean_and_variance(self, X: Floats) -> tuple[Floats, Floats]:
+        """`predict`, and the jackknife's estimate of its variance over the folds."""
         margins = self._margins(X, len(self.surfaces[0].intercept))
-        whole, folds = margins[:, :1], margins[:, 1:]
-        steps = np.diag(self.metric_deviation)
+        whole, folds = margins[:, :1], self.mean(margins[:, 1:])
+        steps, count = np.diag(self.metric_deviation), folds.shape[1]
         by_metric = (self.mean(whole + steps) - self.mean(whole - steps)) / 2
-        return (folds.shape[1] - 1) * self.mean(folds).var(axis=1) + (by_metric**2).sum(axis=1)
+        folds -= np.einsum("qfo->qo", folds)[:, None] / count
+        variance = (1 - 1 / count) * np.einsum("qfo,qfo->qo", folds, folds) + (by_metric**2).sum(axis=1)
+        return self.mean(whole[:, 0]), variance
 
     @property
     def baseline(self) -> Floats:

@@ -1,6 +1,5 @@
 """The smooth fit as a part of a blend, and in a model file."""
 
-from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -10,14 +9,13 @@ from leafbound.archive.forests import ForestFormat
 from leafbound.constants.models import SMOOTH_ERROR
 from leafbound.learners.forest import PlainForest
 from leafbound.learners.links import Link
-from leafbound.learners.part import Candidate, Contest, Part, Record
+from leafbound.learners.part import Candidate, Contest, Gauge, Part, Record
 from leafbound.learners.smooth.fitting import fit_smooth
 from leafbound.learners.smooth.model import SmoothFit
 from leafbound.learners.smooth.surface import Surface
 from leafbound.runtime.arrays import Floats, bounds_of
 from leafbound.theory.arguments import whole
 from leafbound.trees.sample import Queries, Sample
-from leafbound.weights.averages import Average
 from leafbound.weights.sums import LocalSums
 from leafbound.weights.weights import WeightBlock
 
@@ -40,34 +38,31 @@ class SmoothPart(Part):
         sample, leader = contest.sample, contest.leader()
         rival, ranking = np.tile(sample.mean(sample.y), (sample.size, 1)), np.zeros(sample.X.shape[1])
         if leader:
-            moves = leader.contributions(Queries(sample.X[sample.spaced_rows(_ROWS_FOR_RANKING)]))
+            moves = leader.part.contributions(Queries(sample.X[sample.spaced_rows(_ROWS_FOR_RANKING)]))
             rival, ranking = leader.out_of_bag, moves.var(axis=0).sum(axis=0)
         fits = enumerate(fit_smooth(sample, contest.link, ranking, rival))
-        return [Candidate(cls(sample, fit, number), fit.out_of_bag[: contest.judges.size]) for number, fit in fits]
+        return [Candidate(cls(contest.plain.sample, fit, number), fit.out_of_bag) for number, fit in fits]
 
     def predict(self, queries: Queries) -> Floats:
         if queries.rows is None:
             return self.fitted.predict(queries.X)
-        prediction, new = self.fitted.out_of_bag[queries.rows], queries.rows < 0
+        new = (queries.rows < 0) | (queries.rows >= len(self.fitted.out_of_bag))
+        prediction = self.fitted.out_of_bag[np.where(new, 0, queries.rows)]
         prediction[new] = self.fitted.predict(queries.X[new])
         return prediction
 
     def contributions(self, queries: Queries) -> Floats:
         return self.fitted.contributions(queries.X).swapaxes(1, 2)
 
-    def local_sums(self, plain: PlainForest, residuals: Floats) -> tuple[Callable[[WeightBlock], LocalSums], Floats]:
-        nearby = Average(plain.weights, residuals)
+    def gauge(self) -> Gauge:
+        def sums(queries: Queries, _: WeightBlock | None) -> LocalSums:
+            mean, variance = self.fitted.mean_and_variance(queries.X)
+            if queries.rows is None:
+                return LocalSums(mean, variance=variance)
+            prediction = self.predict(queries)
+            return LocalSums(prediction, variance=variance, apart=(prediction - mean) ** 2)
 
-        def sums(block: WeightBlock) -> LocalSums:
-            queries, prediction = block.queries, self.predict(block.queries)
-            own = LocalSums(
-                prediction, nearby.at_leaves(queries, block.leaves), variance=self.fitted.variance(queries.X)
-            )
-            return (
-                own if queries.rows is None else own._replace(apart=(prediction - self.fitted.predict(queries.X)) ** 2)
-            )
-
-        return sums, np.zeros(residuals.shape[1])
+        return sums
 
     def write(self, file: Writer, forests: ForestFormat) -> Record:
         fit, folder = self.fitted, f"smooth{self.number}"
@@ -79,7 +74,7 @@ class SmoothPart(Part):
             for name in ("knots", "intercept", "additive", "coordinates", "landmarks", "alpha"):
                 file.floats(f"{folder}/{k}/{name}", getattr(surface, name).ravel())
         shapes = [[len(surface.intercept), *surface.landmarks.shape] for surface in fit.surfaces]
-        return {"number": self.number, "link": fit.link.name.lower(), "surfaces": shapes}
+        return {"number": self.number, "link": fit.link.name.lower(), "surfaces": shapes, "rows": len(fit.out_of_bag)}
 
     @classmethod
     def read(cls, file: Reader, forests: ForestFormat, record: Record, plain: PlainForest) -> Self:
@@ -92,7 +87,8 @@ class SmoothPart(Part):
         limits, deviation = file.finite(f"{folder}/limits", 2, count), file.finite(f"{folder}/metric_deviation", count)
         is_small = link is Link.IDENTITY or np.abs(limits).max() <= _LARGEST_LOGARITHM
         require(is_small and (limits[0] <= limits[1]).all(), "a surface's limits are out of range")
-        out_of_bag = file.finite(f"{folder}/out_of_bag", sample.size, outputs)
+        require(whole("rows", record["rows"]) <= sample.size, "a smooth fit has more rows than the sample")
+        out_of_bag = file.finite(f"{folder}/out_of_bag", record["rows"], outputs)
         return cls(sample, SmoothFit(link, surfaces, limits, deviation, out_of_bag), number)
 
 

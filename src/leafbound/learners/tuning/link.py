@@ -10,6 +10,8 @@ def settle_link(estimand: Estimand, asked: str, seed: int) -> Link:
     """The link that was asked for, if y allows it. "auto" goes by the kind of y, and then by held-out error."""
     if estimand.is_probability:
         return Link.SOFTMAX
+    if estimand.sample.y.shape[1] > 1:
+        return Link.IDENTITY
     lowest, highest = (float(end[0]) for end in estimand.sample.y_range)
     if asked == "auto":
         if lowest < highest == estimand.range.upper[0]:
