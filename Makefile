@@ -6,10 +6,9 @@ BIN := .venv/bin
 demo: .venv/runtime-installed
 	$(BIN)/python examples/demo.py
 
-# Numba's cache ignores compiler options, so the run with bounds checks keeps a cache of its own.
 test: lint
 	$(BIN)/pytest -n 2
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.boundscheck_cache $(BIN)/pytest -n 2 -m kernels
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 -m kernels
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
