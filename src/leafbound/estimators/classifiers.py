@@ -16,7 +16,7 @@ from leafbound.learners.smooth.part import SmoothPart
 from leafbound.results.evaluation import ClassEvaluation, evaluate_classes
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.limits import check_memory
-from leafbound.trees.sample import Queries
+from leafbound.trees.sample import COPIES_OF_Y, Queries
 
 
 class BaseClassifier(ClassifierMixin, BaseForest):
@@ -61,9 +61,8 @@ class BaseClassifier(ClassifierMixin, BaseForest):
 
     def _read_response(self, y: Any, rows: int) -> tuple[Floats, dict[str, Any]]:
         classes, codes = read_labels(y, rows)
-        check_memory(
-            16 * rows * len(classes), f"Fitting {len(classes):,} classes on {rows:,} rows", "Merge rare classes."
-        )
+        job = f"Fitting {len(classes):,} classes on {rows:,} rows"
+        check_memory((1 + COPIES_OF_Y) * 8 * rows * len(classes), job, "Merge rare classes.")
         return np.eye(len(classes))[codes], {"classes_": classes}
 
     def _responses(self) -> np.ndarray:

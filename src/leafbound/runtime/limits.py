@@ -1,7 +1,5 @@
 """The largest jobs that leafbound accepts, and the refusal of larger ones."""
 
-from pathlib import Path
-
 LIMITS = {
     "rows": 100_000_000,
     "columns": 100_000,
@@ -12,7 +10,6 @@ LIMITS = {
 }
 
 _TRIVIAL_BYTES = 64 * 2**20
-_CONTAINER_CAP = Path("/sys/fs/cgroup/memory.max")
 
 
 def check_limit(kind: str, count: int, where: str = "") -> None:
@@ -33,7 +30,8 @@ def check_memory(size: float, job: str, advice: str) -> None:
 
 
 def _available_bytes() -> int:
-    """The least of free memory, the room under `ulimit -v`, and the room under a container's cap."""
+    """The least of free memory, the room under `ulimit -v`, and the room under the tightest control group."""
+    import proclimits
     import psutil
 
     process = psutil.Process()
@@ -43,6 +41,7 @@ def _available_bytes() -> int:
         cap, _ = process.rlimit(psutil.RLIMIT_AS)
         if cap != psutil.RLIM_INFINITY:
             room.append(cap - used.vms)
-    if _CONTAINER_CAP.exists() and (text := _CONTAINER_CAP.read_text().strip()).isdigit():
-        room.append(int(text) - used.rss)
+    if budget := proclimits.get_memory_budget():
+        # The group's own figure of use counts cached files, which would give way: a job that fits must not be refused.
+        room.append(budget.limit - used.rss)
     return max(min(room), 0)

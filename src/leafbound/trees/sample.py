@@ -11,12 +11,15 @@ import numpy as np
 
 from leafbound.runtime.arrays import Floats, Ints, bounds_of
 from leafbound.runtime.caching import Recomputes, cached_property
+from leafbound.runtime.limits import check_memory
 from leafbound.trees.columns import Columns
 
 # Variances are in squared units of y, and sums of squared weights are divided by. Both must fit in a float.
 _LARGEST, _SMALLEST = 1e100, 1e-100
 # Rows of the sample that stand for all, in averages over queries.
 TYPICAL_ROWS = 2048
+# Arrays the size of y that a fit adds at its peak, rounded up: the sample's own, and those of tuning and checking.
+COPIES_OF_Y = 4
 
 
 class Queries(NamedTuple):
@@ -138,6 +141,8 @@ def shuffle_sample(
     X: Floats, y: Floats, weight: Floats | None, groups: Ints | None, level_counts: Ints, seed: int
 ) -> Sample:
     """Drop the rows of weight zero and shuffle the rest. The order depends on `seed` and `groups` alone."""
+    job = f"Fitting {len(X):,} rows of {X.shape[1]:,} features and {y.shape[1]:,} outputs"
+    check_memory(X.nbytes + COPIES_OF_Y * y.nbytes, job, "Use fewer rows, features or outputs.")
     generator = np.random.default_rng(seed)
     kept = np.arange(len(X)) if weight is None else np.flatnonzero(weight)
     if groups is None:
