@@ -14,14 +14,14 @@ from leafbound.learners.boosted.part import BoostedChains
 from leafbound.learners.forest import PlainForest
 from leafbound.learners.smooth.part import SmoothPart
 from leafbound.results.evaluation import ClassEvaluation, evaluate_classes
-from leafbound.runtime.arrays import Floats
+from leafbound.runtime.arrays import Copied, Floats
 from leafbound.runtime.limits import check_memory
 from leafbound.trees.sample import COPIES_OF_Y, Queries
 
 
 class BaseClassifier(ClassifierMixin, BaseForest):
     _estimand = Probabilities
-    classes_: np.ndarray
+    classes_ = Copied()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the model. y holds one label for each row, and the other arguments are as for a regressor."""

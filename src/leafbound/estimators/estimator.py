@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from leafbound.estimators.parameters import ForestParameters
+from leafbound.runtime.arrays import Copied
 from leafbound.runtime.threads import using_threads
 
 FittedModel = TypeVar("FittedModel", bound=Any)  # It has a `schema` and a `basis`.
@@ -14,6 +15,7 @@ FittedModel = TypeVar("FittedModel", bound=Any)  # It has a `schema` and a `basi
 
 class Estimator(ForestParameters, BaseEstimator, Generic[FittedModel]):
     metadata_: dict[str, Any]  # the user's own, if any, which a model file keeps
+    feature_names_in_ = Copied()
 
     def _adopt(self, model: FittedModel, **attributes: Any) -> None:
         """Become fitted. Nothing changes before this, so a fit that fails leaves the earlier one whole."""

@@ -1,6 +1,6 @@
-"""Names for the array types that kernels take. Every array is C-contiguous."""
+"""Names for the array types that kernels take, which are all C-contiguous, and ways to hand arrays on."""
 
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,24 @@ def read_only(array: NDArray[Scalar]) -> NDArray[Scalar]:
     view = np.ascontiguousarray(array).view()
     view.setflags(write=False)
     return view
+
+
+class Copied:
+    """An attribute that is read as a copy, so that writing into what it returned leaves its owner as it was.
+
+    A read-only flag would not do, since a pickle or a deep copy drops it.
+    """
+
+    def __set_name__(self, kind: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, owner: object, kind: type) -> NDArray[Any]:
+        if owner is None or self._name not in vars(owner):  # To a dataclass, this says that there is no default.
+            raise AttributeError(f"{kind.__name__!r} object has no attribute {self._name!r}")
+        return np.array(vars(owner)[self._name])
+
+    def __set__(self, owner: object, array: NDArray[Any]) -> None:
+        vars(owner)[self._name] = array
 
 
 def bounds_of(sizes: Ints) -> Ints:

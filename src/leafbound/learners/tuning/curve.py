@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leafbound.constants.models import USUAL_SHARE
-from leafbound.runtime.arrays import Floats, Ints
+from leafbound.runtime.arrays import Copied, Floats, Ints
 from leafbound.runtime.kernels import kernel
 from leafbound.runtime.threads import blocks, run_all
 from leafbound.trees.ancestry import NO_PARENT, Ancestry, find_ancestry
@@ -29,9 +29,9 @@ _MOST_ROWS = 100_000
 class RiskCurve:
     """Estimated out-of-bag squared error against `min_samples_leaf`. It includes the noise variance."""
 
-    leaf_size: Ints
-    mse: Floats
-    std_error: Floats  # of each entry's difference from the lowest
+    leaf_size: Copied = Copied()  # The model keeps its curve, and every diagnosis hands it out.
+    mse: Copied = Copied()
+    std_error: Copied = Copied()  # of each entry's difference from the lowest
 
     @property
     def best_leaf_size(self) -> int:
