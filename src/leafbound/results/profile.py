@@ -114,8 +114,9 @@ def _default_grid(model: Model, j: int) -> Floats:
     distinct, counts = np.unique(observed, return_counts=True)
     if len(distinct) <= _POINTS or model.sample.level_counts[j]:
         return distinct[np.sort(np.argsort(-counts, kind="stable")[:_POINTS])]
-    low, high = np.quantile(observed, [0.01, 0.99])
-    return np.linspace(low, high, _POINTS) if low < high else np.linspace(distinct[0], distinct[-1], _POINTS)
+    quarters = observed / 4  # Their range cannot overflow.
+    low, high = np.quantile(quarters, [0.01, 0.99])
+    return 4 * (np.linspace(low, high, _POINTS) if low < high else np.linspace(quarters.min(), quarters.max(), _POINTS))
 
 
 def _label(value: object) -> str:

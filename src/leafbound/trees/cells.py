@@ -12,7 +12,7 @@ from leafbound.runtime.arrays import Floats, Int32s, Ints, read_only
 from leafbound.runtime.kernels import kernel, step
 from leafbound.runtime.prefetch import warm
 from leafbound.theory.statements import Modulus
-from leafbound.trees.columns import Columns
+from leafbound.trees.columns import Columns, finite_width
 from leafbound.trees.forest import Forest, Splits
 from leafbound.trees.routing import cut_value
 
@@ -50,7 +50,7 @@ def range_metric(columns: Columns, lower: Floats, upper: Floats) -> Metric:
     features = len(lower)
     twin = np.full(features, NO_TWIN)
     twin[columns.twinned] = features + np.arange(len(columns.twinned))
-    unit = np.where((upper > lower) & (columns.level_counts == 0), upper - lower, 1.0)
+    unit = np.where((upper > lower) & (columns.level_counts == 0), finite_width(lower, upper), 1.0)
     constant, exponent = np.ones(features), np.full(features, 2.0)
     return Metric(lower, upper, unit, constant, exponent, 0.5, 1.0, columns.level_counts, twin, columns.feature)
 

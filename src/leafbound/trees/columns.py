@@ -47,7 +47,7 @@ class Columns:
     @cached_property
     def stand_in(self) -> Floats:
         """What a missing number is routed as: the training median, where training had none missing."""
-        stand_in = np.median(self.X, axis=0)
+        stand_in = 2 * np.median(self.X / 2, axis=0, overwrite_input=True)  # The sum of two halves cannot overflow.
         stand_in[self.twinned] = MISSING_LOW
         return stand_in
 
@@ -60,9 +60,9 @@ class Columns:
     def deviation(self) -> Floats:
         """Each feature's standard deviation over a random part of the rows, or else its range, or else 1."""
         lower, upper = self.box
-        width = np.where(upper > lower, upper - lower, 1.0)
-        scaled = np.ma.masked_invalid((self.X[: _CELLS_FOR_MOMENTS // len(width) + 2] - lower) / width)
-        deviation = scaled.std(axis=0).filled(0)
+        width = np.where(upper > lower, finite_width(lower, upper), 1.0)
+        scaled = np.ma.masked_invalid(in_units(self.X[: _CELLS_FOR_MOMENTS // len(width) + 2], lower, width))
+        deviation = np.minimum(scaled.std(axis=0).filled(0), 1)
         return np.where(width * deviation > 0, width * deviation, width)
 
     def is_unseen(self, X: Floats) -> Bools:
@@ -79,6 +79,17 @@ class Columns:
         missing = np.isnan(X)
         twins = np.where(missing[:, self.twinned], MISSING_HIGH, X[:, self.twinned])
         return read_only(np.hstack([np.where(missing, self.stand_in, X), twins]))
+
+
+def finite_width(lower: Floats, upper: Floats) -> Floats:
+    """`upper − lower`, or the largest float where that overflows. An infinite unit would turn lengths into NaN."""
+    with np.errstate(over="ignore"):
+        return np.minimum(upper - lower, np.finfo(np.float64).max)
+
+
+def in_units(x: Floats, origin: Floats, unit: Floats) -> Floats:
+    """(x − origin) / unit, even where the difference itself would overflow."""
+    return (x / 2 - origin / 2) / unit * 2
 
 
 class Ranks(NamedTuple):

@@ -13,7 +13,7 @@ from leafbound.runtime.threads import blocks, run_all, thread_count, tracked
 from leafbound.runtime.workers import active_client, run_on, send
 from leafbound.theory.statements import Modulus
 from leafbound.trees.cells import Metric, range_metric, stated_metric
-from leafbound.trees.columns import Columns, Ranks, rank_columns
+from leafbound.trees.columns import Columns, Ranks, finite_width, rank_columns
 from leafbound.trees.forest import SPLIT, Forest, join_forests
 from leafbound.trees.geometry import Geometry, allocate_geometry
 from leafbound.trees.growing import grow_trees
@@ -151,7 +151,7 @@ class Grower(Recomputes):
         sample, rows = self.sample, self.estimation_rows(plan)
         leaves = rows / (1.5 * plan.occupancy)
         if plan.cell_sides is not None and plan.max_diameter is None:
-            lines = np.ptp(sample.columns.box, axis=0) / plan.cell_sides
+            lines = finite_width(*sample.columns.box) / plan.cell_sides
             leaves = np.exp(min(np.log(leaves), np.log1p(lines).sum()))
         tree = 4 * rows + (SPLIT.itemsize + 8) * leaves + sample.size / 8 + 4 * sample.columns.slot_bounds[-1]
         threads = min(thread_count(), trees)

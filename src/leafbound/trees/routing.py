@@ -174,6 +174,9 @@ def cut_value(value: float, column: int, slot_bounds: Ints, positions: Int32s) -
     `positions` must not be empty. Multiplying by 0 or 1 stands in for a branch that cannot be predicted.
     """
     first = slot_bounds[column]
-    is_category = slot_bounds[np.uint64(column) + np.uint64(1)] > first
-    code = value * is_category
-    return value - code + positions[np.uint64(first * is_category + int(code))] * is_category
+    slots = slot_bounds[np.uint64(column) + np.uint64(1)] - first
+    # Whatever the value, even NaN, the code is one of the column's slots, or 0 for a number.
+    last = float(slots - 1)
+    code = value if value < last else last
+    code = code if code > 0 else 0.0
+    return value - code + positions[np.uint64(first * (slots > 0) + int(code))] * (slots > 0)
