@@ -14,6 +14,7 @@ import numpy as np
 from leafbound.estimands.estimand import Estimand
 from leafbound.runtime.arrays import Floats, Ints, Rows
 from leafbound.runtime.kernels import kernel, step
+from leafbound.trees.columns import in_units
 from leafbound.trees.sample import Sample
 from leafbound.weights.weights import WeightBlock
 
@@ -34,16 +35,18 @@ class LocalSlope(Estimand):
         super().__init__(sample)
         self.features, self.ridge = features, ridge
         lower, upper = (ends[features] for ends in sample.columns.box)
-        self._lower, self._upper = lower - _REACH * (upper - lower), upper + _REACH * (upper - lower)
-        self._centre = lower + np.nanmean(sample.X[:, features] - lower, axis=0)
+        with np.errstate(over="ignore"):  # An infinite limit clips nothing, and no float is past the true one.
+            self._lower, self._upper = lower - _REACH * (upper - lower), upper + _REACH * (upper - lower)
         self._deviation = sample.columns.deviation[features]
+        unit = np.ldexp(0.5, np.frexp(self._deviation)[1])  # Sums stay finite, and a power of two is exact.
+        self._centre = unit * (lower / unit + np.nanmean(in_units(sample.X[:, features], lower, unit), axis=0))
         self._means = [_start(j) for j in range(len(features))]
         self.y_mean = float(sample.mean(sample.y[:, 0]))
         self._z, self._y = self.standardise(sample.X), sample.y[:, 0] - self.y_mean
 
     def standardise(self, X: Floats) -> Floats:
         """The features in standard deviations from their training mean, where a missing value also stands."""
-        z = (X[:, self.features].clip(self._lower, self._upper) - self._centre) / self._deviation
+        z = in_units(X[:, self.features].clip(self._lower, self._upper), self._centre, self._deviation)
         return np.ascontiguousarray(np.where(np.isnan(z), 0.0, z))
 
     def labels(self) -> Floats:

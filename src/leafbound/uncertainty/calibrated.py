@@ -21,6 +21,7 @@ from leafbound.constants.models import CURVED_INFLATION, LINEAR_INFLATION
 from leafbound.learners.blend import Blend
 from leafbound.learners.forest import ForestPart
 from leafbound.runtime.arrays import Floats, Ints
+from leafbound.trees.columns import in_units
 from leafbound.trees.randomness import FIXED_SEED
 from leafbound.trees.sample import Sample
 from leafbound.uncertainty.errors import Errors
@@ -132,7 +133,7 @@ class _Basis:
 
     def __init__(self, sample: Sample, gains: Floats, functionals: Functionals) -> None:
         self.columns = columns = sample.columns
-        centred = np.nan_to_num((functionals.X - columns.box[0]) / columns.deviation, nan=-1.0)
+        centred = np.nan_to_num(in_units(functionals.X, columns.box[0], columns.deviation), nan=-1.0)
         some = functionals.coefficients[:: max(functionals.count // _FUNCTIONALS_INSPECTED, 1)]
         moved = np.ptp(np.vstack([some @ centred, np.outer(some.sum(axis=1), centred[0])]), axis=0) > 1e-9
         room = min(_MOST_TERMS, max(sample.unit_count // _UNITS_PER_TERM, sample.size // _UNITS_PER_TERM**2, 2))
@@ -149,7 +150,7 @@ class _Basis:
         lower, upper = self.columns.box
         for k, (j, level) in enumerate(self.terms):
             if level is None:
-                Z[:, k] = np.nan_to_num((X[:, j].clip(lower[j], upper[j]) - lower[j]) / self.columns.deviation[j])
+                Z[:, k] = np.nan_to_num(in_units(X[:, j].clip(lower[j], upper[j]), lower[j], self.columns.deviation[j]))
             else:
                 Z[:, k] = np.isnan(X[:, j]) if np.isnan(level) else X[:, j] == level
         return Z
