@@ -1,4 +1,5 @@
 import errno
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import leafbound
+from leafbound.cli.answers import answer
 
 
 def test_help_imports_nothing_heavy(run_python):
@@ -48,6 +50,38 @@ def test_a_closed_pipe_is_quiet(fit, write, columns):
         process.stdout.close()
         assert b"Error" not in process.stderr.read()
     assert process.returncode == 1
+
+
+@pytest.fixture
+def predict_until(fit, run, columns, monkeypatch):
+    """Runs `predict --out` under this handler of a signal, which arrives while the output is being written."""
+
+    def predict(number, handler, code):
+        def answer_after_signal(*arguments):
+            assert list(Path().glob(".*.partial.csv"))
+            assert signal.getsignal(number) is not signal.SIG_DFL  # That would end the tests too.
+            signal.raise_signal(number)
+            return answer(*arguments)
+
+        fit(columns)
+        monkeypatch.setattr("leafbound.cli.answers.answer", answer_after_signal)
+        earlier = signal.signal(number, handler)
+        try:
+            run("predict m t.csv --out out.csv", code=code)
+        finally:
+            assert signal.signal(number, earlier) is handler
+        return sorted(path.name for path in Path().iterdir())
+
+    return predict
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGTERM, 143), (signal.SIGHUP, 129)])
+def test_a_command_that_is_told_to_stop_leaves_no_file(predict_until, number, code):
+    assert predict_until(number, signal.SIG_DFL, code) == ["m", "t.csv"]
+
+
+def test_a_command_under_nohup_carries_on(predict_until):
+    assert predict_until(signal.SIGHUP, signal.SIG_IGN, 0) == ["m", "out.csv", "t.csv"]
 
 
 def test_report(fit, run, columns):

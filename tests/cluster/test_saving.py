@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -44,18 +46,48 @@ def test_saving_again_replaces_the_model(forests, folder):
     assert_holds(folder, forests[1])
 
 
-def test_a_failed_save_leaves_the_earlier_model_whole(forests, folder, monkeypatch):
+@pytest.mark.parametrize("stop", [OSError, KeyboardInterrupt])
+def test_a_failed_save_leaves_the_earlier_model_whole(forests, folder, monkeypatch, stop):
     copies = [shutil.copyfile]
 
     def copy_until_full(source, target):
         if not copies:
-            raise OSError("No space left on device")
+            raise stop("No space left on device")
         copies.pop()(source, target)
 
     monkeypatch.setattr(shutil, "copyfile", copy_until_full)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(stop, match="No space"):
         save(forests[1], folder)
     assert_holds(folder, forests[0])
+
+
+def test_a_save_that_is_stopped_at_its_very_end_leaves_the_new_model_whole(forests, folder, monkeypatch):
+    def replace_and_stop(source, target):
+        os.replace(source, target)  # noqa: PTH105
+        if target.name == MANIFEST:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "replace", replace_and_stop)
+    with pytest.raises(KeyboardInterrupt):
+        save(forests[1], folder)
+    assert_holds(folder, forests[1])
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="There is no fork here.")
+def test_an_unsaved_model_outlives_a_forked_child_but_not_its_own_process(run_python, tmp_path):
+    TABLE.to_parquet(tmp_path / "table.parquet")
+    run_python("""
+        import os, sys
+        import pyarrow
+        from leafbound.cluster import ShardedForestRegressor
+
+        forest = ShardedForestRegressor(2, n_shards=2).fit("table.parquet", "y", features=["a"], workspace=".")
+        if not os.fork():
+            sys.exit()
+        os.wait()
+        forest.predict(pyarrow.table({"a": [0.5]}))
+    """)
+    assert [path.name for path in tmp_path.iterdir()] == ["table.parquet"]
 
 
 def test_other_files_are_never_replaced(forests, tmp_path):

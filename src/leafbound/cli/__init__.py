@@ -1,9 +1,12 @@
 """The command line. Each command imports the library when it runs, so that `--help` does not wait for it."""
 
 import io
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -38,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code. Typer deals with bad usage, Ctrl-C and a closed pipe."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _unwinding_on_signals():
         warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")
         try:
             app(arguments, prog_name="leafbound")
@@ -47,6 +50,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except (ValueError, TypeError, ImportError, OSError, MemoryError, OverflowError) as error:
             tell(f"Error: {_explained(error)}")
     return 1
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """SIGTERM and SIGHUP stop a command as Ctrl-C does, so that it removes its temporary files on the way out.
+
+    A signal that is ignored, as under `nohup`, stays so. Only the main thread may set a handler.
+    """
+    stops = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+    is_main = threading.current_thread() is threading.main_thread()
+    taken = [number for number in stops if is_main and signal.getsignal(number) is signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _explained(error: Exception) -> str:

@@ -1,8 +1,11 @@
 """The estimator for tables that no one machine holds."""
 
+import os
+import shutil
+import weakref
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import Any, NoReturn, Self
 
 import narwhals as nw
@@ -24,8 +27,18 @@ from leafbound.theory.statements import Noise
 from leafbound.trees.sample import Queries
 
 
-class _ShardFolder(TemporaryDirectory[str]):
-    """Holds a fit's shards for as long as its estimator lives."""
+class _ShardFolder:
+    """Holds a fit's shards for as long as its estimator lives in the process that fitted it."""
+
+    def __init__(self, workspace: StrPath | None) -> None:
+        # Arrow skips names that start with a dot, so a workspace may lie inside the table's folder.
+        self.path = Path(mkdtemp(prefix=".leafbound-", dir=workspace)).resolve()
+        self.remove = weakref.finalize(self, self._remove, self.path, os.getpid())
+
+    @staticmethod
+    def _remove(path: Path, owner: int) -> None:
+        if os.getpid() == owner:  # A forked child inherits the finalizer, while its parent still needs the shards.
+            shutil.rmtree(path, ignore_errors=True)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("This model's shards are temporary files, which a copy would lose. Use leafbound.save.")
@@ -88,12 +101,11 @@ class ShardedForestRegressor(PartitionParameters, Estimator[ShardedModel]):
         roles, chunks = open_chunks(data, target, features, weights, groups)
         parameters = self.get_params(deep=False) | {"n_jobs": None, "verbose": False}
         del parameters["n_shards"]
-        # Arrow skips names that start with a dot, so a workspace may lie inside the table's folder.
-        folder = _ShardFolder(prefix=".leafbound-", dir=workspace, ignore_cleanup_errors=True)
+        folder = _ShardFolder(workspace)
         try:
-            self._adopt(fit_shards(chunks, roles, parameters, shards, Path(folder.name).resolve()))
+            self._adopt(fit_shards(chunks, roles, parameters, shards, folder.path))
         except BaseException:
-            folder.cleanup()
+            folder.remove()
             raise
         self._workspace = folder
         return self

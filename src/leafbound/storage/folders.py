@@ -60,7 +60,7 @@ def write_folder(path: StrPath, source: Path, files: Sequence[ShardFile], record
     """Copy the shards from `source`, and list them with `record`. On failure, a model at `path` stays whole."""
     check_destination(path)
     content = STAMP | {"files": files, "model": record}
-    manifest = json.dumps(content | {"checksum": _checksum(content)}, indent=1)
+    manifest = json.dumps(content | {"checksum": _checksum(content)}, indent=1).encode()
     folder = Path(path)
     folder.mkdir(exist_ok=True)
     earlier = _shard_names(folder)
@@ -69,11 +69,11 @@ def write_folder(path: StrPath, source: Path, files: Sequence[ShardFile], record
             with atomic_path(folder / file.name) as temporary:
                 shutil.copyfile(_verified(source, file), temporary)
         with atomic_path(folder / MANIFEST) as temporary:
-            temporary.write_text(manifest, encoding="utf-8")
-    except Exception:
-        _keep_only(folder, earlier)
-        raise
-    _keep_only(folder, {file.name for file in files})
+            temporary.write_bytes(manifest)
+    finally:
+        # A signal may arrive just after the manifest is replaced, so the folder itself says which model stands.
+        replaced = (folder / MANIFEST).is_file() and (folder / MANIFEST).read_bytes() == manifest
+        _keep_only(folder, {file.name for file in files} if replaced else earlier)
 
 
 def read_folder(path: StrPath) -> tuple[list[ShardFile], dict[str, Any]]:
