@@ -6,6 +6,7 @@ from sklearn.exceptions import NotFittedError
 from leafbound import HonestForestClassifier, HonestForestRegressor
 from leafbound.results.calibration import calibrate
 from leafbound.trees.sample import shuffle_sample
+from leafbound.weights.weights import Weights
 
 
 def draw(rows, seed):
@@ -161,3 +162,20 @@ def test_importances_do_not_favour_features_with_many_values(rows_per_group, lea
     signal, *idle = np.mean(importances, axis=0)
     assert signal > 0.8
     assert max(idle) < 0.1
+
+
+def test_equal_queries_are_weighed_once_however_many_there_are(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((600, 2)) < 0.1, np.nan, rng.integers(2, size=(600, 2)))
+    forest = HonestForestRegressor(10, random_state=0).fit(X, np.nansum(X, axis=1) + rng.normal(size=600))
+    matrix, weighed, reduce = forest.weights(X).toarray(), [], Weights.reduce
+
+    def counting(weights, queries, function):
+        weighed.append(queries.size)
+        return reduce(weights, queries, function)
+
+    monkeypatch.setattr(Weights, "reduce", counting)
+    found = forest.neighbours(X, k=4)
+    assert weighed == [9]
+    np.testing.assert_array_equal(found.rows, np.argsort(-matrix, axis=1, kind="stable")[:, :4])
+    np.testing.assert_array_equal(found.weights, np.take_along_axis(matrix, found.rows, axis=1))

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from leafbound.results.tabular import Tabular, by_output
-from leafbound.runtime.arrays import Floats, Ints
+from leafbound.runtime.arrays import Floats, Ints, read_only
 from leafbound.runtime.limits import check_memory
 from leafbound.trees.sample import Queries
 from leafbound.weights.weights import WeightBlock, Weights
@@ -42,8 +42,9 @@ def find_neighbours(weights: Weights, queries: Queries, k: int, responses: np.nd
     """`responses` are in the sample's order. The weights are never thinned, which would lose the heaviest rows."""
     origin = weights.sample.origin
     job = f"A table of {queries.size:,} queries by {k:,} neighbours"
-    check_memory((32 + 16 * np.size(responses[0])) * queries.size * k, job, "Lower k, or ask for fewer queries.")
-    rows, heaviest = np.full((queries.size, k), NO_ROW), np.zeros((queries.size, k))
+    check_memory((48 + 16 * np.size(responses[0])) * queries.size * k, job, "Lower k, or ask for fewer queries.")
+    distinct, kind = _distinct(queries)
+    rows, heaviest = np.full((len(distinct), k), NO_ROW), np.zeros((len(distinct), k))
 
     def choose(block: WeightBlock) -> None:
         for query, (start, stop) in zip(block.where, pairwise(block.bounds.tolist()), strict=True):
@@ -52,7 +53,20 @@ def find_neighbours(weights: Weights, queries: Queries, k: int, responses: np.nd
             best = heavy[np.lexsort((origin[row[heavy]], -weight[heavy]))[:k]]
             rows[query, : len(best)], heaviest[query, : len(best)] = row[best], weight[best]
 
-    weights.reduce(queries, choose)
+    weights.reduce(queries.take(distinct), choose)
+    rows, heaviest = rows[kind], heaviest[kind]
     absent, found = rows == NO_ROW, responses[rows]
     found[absent] = None
     return Neighbours(np.where(absent, NO_ROW, origin[rows]), heaviest, found)
+
+
+def _distinct(queries: Queries) -> tuple[Ints, Ints]:
+    """One query of each kind, and each query's kind. Out of bag each has its own trees, and so is its own kind.
+
+    Where features are discrete, leaves grow with the table but few queries differ.
+    """
+    if queries.rows is not None:
+        return np.arange(queries.size), np.arange(queries.size)
+    points = read_only(queries.X).view((np.void, queries.X[0].nbytes))[:, 0]
+    _, first, kind = np.unique(points, return_index=True, return_inverse=True)
+    return first, kind
