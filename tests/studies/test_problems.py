@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from leafbound import Holder
-from leafbound.studies import PROBLEMS
+from leafbound import Holder, HonestForestRegressor
+from leafbound.studies import PROBLEMS, rate_study
 
 
 @pytest.mark.parametrize("problem", PROBLEMS.values(), ids=PROBLEMS)
@@ -38,3 +38,13 @@ def test_exponents():
 def test_a_bad_problem_is_named(change, message):
     with pytest.raises((TypeError, ValueError), match=message):
         replace(PROBLEMS["plane"], **change).sample(10)
+
+
+def test_without_a_seed_samples_and_studies_follow_numpys():
+    draws = []
+    for seed in (3, 3, 4):
+        np.random.seed(seed)  # noqa: NPY002
+        study = rate_study(PROBLEMS["plane"], HonestForestRegressor(2, min_samples_leaf=2), sizes=(50, 100), repeats=3)
+        draws.append((PROBLEMS["plane"].sample(1)[1][0], study.risk[0]))
+    assert draws[0] == draws[1]
+    assert (np.array(draws[0]) != draws[2]).all()

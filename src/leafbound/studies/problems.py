@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from leafbound.learners.tuning.settings import read_generator
 from leafbound.runtime.arrays import Floats
 from leafbound.theory.arguments import whole
 from leafbound.theory.rates import minimax_exponent
@@ -58,7 +59,7 @@ class Problem:
 
     def sample(self, rows: int, random_state: Any = None) -> tuple[Floats, Floats]:
         """X and y."""
-        generator, shape = np.random.default_rng(random_state), (whole("rows", rows), self.d)
+        generator, shape = read_generator(random_state), (whole("rows", rows), self.d)
         X = _checked("design", self.design(generator, shape), shape)
         return X, _checked("f", self.f(X), shape[:1]) + generator.normal(0, self.noise.max_sd, len(X))
 

@@ -10,6 +10,7 @@ from scipy.special import bdtrc
 from sklearn.base import clone
 
 from leafbound.estimators.regressors import BaseRegressor, HonestForestRegressor
+from leafbound.learners.tuning.settings import read_generator
 from leafbound.model import FitWarning
 from leafbound.plots.canvas import Axes
 from leafbound.plots.studies import draw_rates
@@ -122,7 +123,7 @@ def rate_study(
     needed = 8 * (int(rows[-1]) * (problem.d + 1) + 2 * len(rows) * repeats * _QUERIES)
     check_memory(needed, "This rate study", "Ask for smaller sizes or fewer repeats.")
     forests = [_forest_for(problem, forest, n) for n in rows.tolist()]
-    generator = np.random.default_rng(random_state)
+    generator = read_generator(random_state)
     queries, _ = problem.sample(_QUERIES, generator)
 
     errors = np.empty((repeats, len(rows), _QUERIES))

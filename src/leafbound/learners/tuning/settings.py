@@ -130,3 +130,8 @@ def read_seed(random_state: object) -> int:
         return int.from_bytes(random_state.bytes(7))
     whole("random_state", random_state, smallest=0)
     return int(random_state)  # type: ignore[call-overload]
+
+
+def read_generator(random_state: Any) -> np.random.Generator:
+    """NumPy's `default_rng`, except that None means what it does to an estimator."""
+    return np.random.default_rng(read_seed(None) if random_state is None else random_state)
