@@ -11,7 +11,7 @@ from leafbound.features.schema import Schema
 from leafbound.learners.blend import Blend, fit_blend
 from leafbound.learners.forest import Growth, PlainForest
 from leafbound.learners.part import Part
-from leafbound.learners.rivals import best_blend
+from leafbound.learners.rivals import RIVALS, best_blend
 from leafbound.learners.tuning.curve import RiskCurve, measure_curve
 from leafbound.learners.tuning.domain import stated_limits
 from leafbound.learners.tuning.link import settle_link
@@ -109,6 +109,8 @@ class Model(Recomputes):
     @property
     def best(self) -> Blend:
         """The best blend of the model's parts and their rivals."""
+        if {*RIVALS} <= {*self.blend.kinds}:
+            return self.blend
         self.outside.best = self.outside.best or best_blend(self.blend, self.seed)
         return self.outside.best
 
@@ -116,6 +118,9 @@ class Model(Recomputes):
     def fall(self) -> Fall:
         self.outside.fall = self.outside.fall or measure_fall(self.blend, self._refit)
         return self.outside.fall
+
+    def complete_outside(self) -> tuple[Blend, Fall]:
+        return self.best, self.fall
 
     @cached_property
     def estimated(self) -> EstimatedErrors:
@@ -172,12 +177,13 @@ class Model(Recomputes):
         return Certificate(self.weights, self.metric, modulus, unbounded=~bounded & (modulus.constants > 0))
 
     def _refit(self, sample: Sample) -> Blend:
-        """The same learner on fewer rows. It keeps the link, and a leaf size that was asked for, as far as it can."""
+        """The same learner on fewer rows. It keeps the link and a leaf size that was set, and skips idle parts."""
         estimand, plan = type(self.estimand)(sample), self.plan if self.settings.occupancy else None
         trees = min(self.settings.n_estimators, _MOST_TREES_REFITTED)
         settings = replace(self.settings, n_estimators=trees, min_samples_leaf="auto")
         plain = PlainForest(estimand, partial(_grow, self.schema, estimand, settings, self.seed, plan))
-        return fit_blend(plain, self.blend.link, self.seed, self.blend.kinds)
+        in_use = {*RIVALS, PlainForest, *map(type, self.blend.shares)}
+        return fit_blend(plain, self.blend.link, self.seed, [kind for kind in self.blend.kinds if kind in in_use])
 
 
 def fit_model(

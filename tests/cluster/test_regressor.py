@@ -159,7 +159,7 @@ def test_one_schema_holds_every_parts_levels(tmp_path):
 
 def test_a_discrete_response_keeps_its_values():
     table = draw(3000)
-    answers = fit(table.assign(y=(table["y"] > 1) * 1.0)).predict_table(QUERIES, quantiles=[0.5], exceed=[0.5])
+    answers = fit(table.assign(y=(table["y"] > 1) * 1.0)).predict_table(QUERIES, 0.999, quantiles=[0.5], exceed=[0.5])
     assert set(answers.quantiles[0.5]) == {0, 1}
     assert answers.mean_lower.min() == 0
     np.testing.assert_array_equal(answers.quantiles[0.5] == 1, answers.exceedances[0.5] > 0.5)
@@ -206,7 +206,7 @@ def test_the_workspace_lives_as_long_as_the_estimator(tmp_path):
     with pytest.raises(TypeError, match=r"leafbound\.save"):
         pickle.dumps(forest)
     save(forest, tmp_path / "model")
-    assert len(list(workspace.glob("*/*"))) == 4
+    assert len(list(workspace.glob("*/*"))) == 5  # four shards, and their rivals
     del forest
     gc.collect()
     assert not list(workspace.iterdir())

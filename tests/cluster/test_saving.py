@@ -36,7 +36,7 @@ def assert_holds(folder, forest):
         loaded.predict_table(TABLE).to_frame(), forest.predict_table(TABLE).to_frame(), check_exact=True
     )
     assert loaded.get_params() == forest.get_params()
-    assert len(list(folder.iterdir())) == 4
+    assert len(list(folder.iterdir())) == len(forest.model_.every_file) + 1
 
 
 def test_saving_again_replaces_the_model(forests, folder):

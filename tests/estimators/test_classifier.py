@@ -28,13 +28,17 @@ def test_probabilities_are_weighted_class_frequencies():
 
 
 def test_intervals_cover_the_true_probabilities():
-    rng, covered = np.random.default_rng(0), []
+    rng, covered, widths, errors = np.random.default_rng(0), [], [], []
     for seed in range(6):
-        Q = rng.random((200, 3))
-        limits = HonestForestClassifier(100, random_state=seed).fit(*simulate(rng)).predict_interval(Q)
+        Q, forest = rng.random((200, 3)), HonestForestClassifier(100, random_state=seed).fit(*simulate(rng))
+        limits = forest.predict_interval(Q)
         assert 0 <= limits.min() <= limits.max() <= 1
         covered.append((limits[..., 0] <= probabilities(Q)) & (probabilities(Q) <= limits[..., 1]))
-    assert 0.92 < np.mean(covered) < 0.997
+        widths.append(np.diff(limits))
+        errors.append(forest.predict_proba(Q) - probabilities(Q))
+    assert np.mean(covered) > 0.94
+    # One who knew the size of the errors would need 3.92 times it.
+    assert np.mean(widths) < 4.3 * np.mean(np.square(errors)) ** 0.5
 
 
 @pytest.mark.filterwarnings("ignore:No tree")

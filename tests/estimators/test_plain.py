@@ -22,14 +22,18 @@ def simulate(design, rng, rows=1000):
 
 @pytest.mark.parametrize("design", ["plain", "group effects", "weights", "uneven noise", "heavy tails"])
 def test_intervals_cover_the_true_function(design):
-    rng, covered = np.random.default_rng(0), []
+    rng, covered, widths, errors = np.random.default_rng(0), [], [], []
     for seed in range(10):
         X, noise, metadata = simulate(design, rng)
         forest = HonestForestRegressor(100, random_state=seed).fit(X, truth(X) + noise, **metadata)
         Q = rng.random((200, 4))
         lower, upper = forest.predict_interval(Q).T
         covered.append((lower <= truth(Q)) & (truth(Q) <= upper))
-    assert 0.92 < np.mean(covered) < 0.997
+        widths.append(upper - lower)
+        errors.append(forest.predict(Q) - truth(Q))
+    assert np.mean(covered) > 0.94
+    # One who knew the size of the errors would need 3.92 times it.
+    assert np.mean(widths) < 4.3 * np.mean(np.square(errors)) ** 0.5
 
 
 def test_intervals_nest_and_a_one_sided_limit_spends_all_its_error_on_that_side():

@@ -74,7 +74,7 @@ def test_out_of_bag_error_and_variance_are_about_right():
         X, y, Q = draw(seed, 250)
         sample, model = sample_of(X, y), fit(X, y)[0]
         excess = mse(model.out_of_bag, sample.y) - mse(wave(sample.X), sample.y)
-        figures.append([mse(model.predict(Q), wave(Q)), excess, model.variance(Q).mean()])
+        figures.append([mse(model.predict(Q), wave(Q)), excess, model.mean_and_variance(Q)[1].mean()])
     error, excess, variance = np.mean(figures, axis=0)
     assert 0.7 < excess / error < 2
     assert 0.5 < variance / error < 2
@@ -113,7 +113,7 @@ def test_links_predict_the_mean_and_contributions_add_up(link, classes):
         assert mse(model.predict(X), mean) < 0.1 * mean.var()
         assert model.predict(Q).min() >= 0
         assert link is Link.LOG or model.predict(Q).max() <= 1
-        assert model.out_of_bag.shape == model.variance(X).shape == mean.shape
+        assert model.out_of_bag.shape == model.mean_and_variance(X)[1].shape == mean.shape
         assert np.allclose(model.contributions(Q).sum(axis=1), model.predict(Q) - model.baseline)
 
 
@@ -123,7 +123,9 @@ def test_threads_and_batches_change_nothing():
 
     def answers(threads):
         with using_threads(threads):
-            return [np.vstack([model.out_of_bag, model.predict(Q), model.variance(Q)]) for model in fit(X, y)]
+            return [
+                np.vstack([model.out_of_bag, model.predict(Q), model.mean_and_variance(Q)[1]]) for model in fit(X, y)
+            ]
 
     with ThreadPoolExecutor(2) as pool:
         assert np.array_equal(*pool.map(answers, (1, 3)))
@@ -170,5 +172,5 @@ def test_awkward_tables_give_finite_answers(seed):
     Q = np.vstack([X, np.repeat([[np.nan], [1.7e308], [-1.7e308]], X.shape[1], axis=1)])
     Q[n:, 0] = 3000
     for model in fit(X, y, link, weight=weight, groups=groups, levels=[3000] + [0] * 10):
-        for answer in (model.out_of_bag, model.predict(Q), model.variance(Q), model.contributions(Q)):
+        for answer in (model.out_of_bag, model.predict(Q), model.mean_and_variance(Q)[1], model.contributions(Q)):
             assert np.isfinite(answer).all()

@@ -5,9 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_info
 
 from leafbound import HonestForestRegressor
 from leafbound.runtime import threads
+from leafbound.runtime.blas import one_blas_thread
 from leafbound.runtime.threads import blocks, run_all, thread_count, using_threads
 from leafbound.trees import grower
 
@@ -134,3 +136,17 @@ def test_a_parallel_grid_search_equals_a_serial_one():
         for n_jobs in (1, 2)
     )
     np.testing.assert_array_equal(parallel.cv_results_["mean_test_score"], serial.cv_results_["mean_test_score"])
+
+
+def test_any_thread_can_hold_blas_to_one_thread():
+    def counts():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    def held():
+        with one_blas_thread:
+            return counts()
+
+    before = counts()
+    with ThreadPoolExecutor(1) as pool:
+        assert [held(), pool.submit(held).result(), held()] == [{1}] * 3
+    assert counts() == before

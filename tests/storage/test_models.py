@@ -27,22 +27,25 @@ from leafbound.learners.smooth.model import SmoothFit
 from leafbound.learners.smooth.surface import Surface
 from leafbound.learners.tuning.curve import RiskCurve
 from leafbound.learners.tuning.settings import Settings
-from leafbound.model import Model, add_trees
+from leafbound.model import Model, OutsideView, add_trees
 from leafbound.storage.estimators import ESTIMATORS
 from leafbound.storage.values import RECORDS, decode_value, encode_value
 from leafbound.storage.versions import VERSION
 from leafbound.trees.forest import Forest
 from leafbound.trees.grower import Plan
 from leafbound.trees.sample import Sample
+from leafbound.uncertainty.risk import Fall
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("ignore")]
 
 # What the format stores or rebuilds. To add a field, first teach it to leafbound.storage under a new VERSION.
 TAUGHT = {
-    Model: "schema settings seed blend",
+    Model: "schema settings seed blend outside",
     Settings: "n_estimators min_samples_leaf max_samples max_features partition max_diameter smoothness noise domain "
     "link",
-    Blend: "plain shares had_rivals link",
+    Blend: "plain shares kinds link",
+    OutsideView: "best fall",
+    Fall: "size std_error",
     Plan: "occupancy share feature_share honesty standardise held_out partition cell_sides shift max_diameter "
     "domain modulus",
     Sample: "X y weight unit_bounds origin weightless level_counts",
@@ -75,7 +78,11 @@ def field_names(kind):
 
 
 def assert_same(a, b):
-    if dataclasses.is_dataclass(a):
+    if isinstance(a, Model) and a.outside.fall:
+        b.complete_outside()
+    if isinstance(a, type):
+        assert a is b
+    elif dataclasses.is_dataclass(a):
         assert type(a) is type(b)
         for name in field_names(a):
             assert_same(getattr(a, name), getattr(b, name))
@@ -301,7 +308,7 @@ def test_foreign_and_newer_files_are_named_as_such(path):
         ("boosted_rate", "chains/steps", 2**32 - 1, "chain's leaf"),
         ("boosted_rate", "chains/columns", 99, "columns is out of range"),
         ("boosted_rate", "chains/depths", 16, "depths is out of range"),
-        ("boosted_rate", "chains/fold_sizes", 1, "folds do not divide"),
+        ("boosted_rate", "chains/fold_sizes", 99, "folds do not divide"),
         ("boosted_rate", "chains/numbers", 6, "numbers is out of range"),
         ("boosted", "smooth0/0/features", 6, "features is out of range"),
         ("boosted", "smooth0/0/knots/values", 0, "knots do not rise"),

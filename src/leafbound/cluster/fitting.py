@@ -10,45 +10,35 @@ import numpy as np
 
 from leafbound.cluster.chunks import Chunk
 from leafbound.cluster.clients import as_task, compute, later
-from leafbound.cluster.model import Rival, Shard, ShardedModel, ShardSums, beside_rival, pooled
+from leafbound.cluster.model import Shard, ShardedModel, ShardSums, pooled, read_rivals
+from leafbound.cluster.outside import NO_COMPARISON, Probes, compare, rivals_estimator
 from leafbound.cluster.shuffle import ShardRows, Shuffler
 from leafbound.cluster.survey import survey_table
 from leafbound.constants.models import SHARD_LEAF_EXPONENT
 from leafbound.estimands.mean import Mean
 from leafbound.estimands.ranges import Range
-from leafbound.estimators.regressors import BoostedForestRegressor, HonestForestRegressor
+from leafbound.estimators.regressors import HonestForestRegressor
 from leafbound.features.schema import Schema
 from leafbound.files.roles import Roles
-from leafbound.learners.blend import PARTS
 from leafbound.learners.forest import PlainForest
-from leafbound.learners.rivals import rivals_sample
-from leafbound.learners.shares import choose_shares
 from leafbound.learners.tuning.domain import settle_domain
 from leafbound.learners.tuning.pilot import Pilot
 from leafbound.learners.tuning.planning import default_share, make_plan
 from leafbound.learners.tuning.settings import Settings, read_seed, read_settings
 from leafbound.model import FitWarning, faults_of, fit_model
-from leafbound.runtime.arrays import Floats, Ints
-from leafbound.storage.folders import ShardFile, read_shard, write_shard
+from leafbound.runtime.arrays import Floats
+from leafbound.storage.folders import ShardFile, write_shard
 from leafbound.trees.grower import Grower, Plan
 from leafbound.trees.randomness import shard_seed
 from leafbound.trees.sample import Queries, Sample, shuffle_sample
-from leafbound.uncertainty.gauges import Gauges
-from leafbound.weights.sums import LocalSums
 
 # A default shard. Its size depends on the table alone, so that the model does not depend on the cluster.
 _ROWS_PER_SHARD, _CELLS_PER_SHARD = 250_000, 5_000_000
 _MOST_SHARDS = 10_000
-_MOST_PROBES, _MOST_PROBE_CELLS = 4096, 1 << 19
+# Every shard is sent the probes, and sends back its sums at them.
+_PROBES, _MOST_PROBE_CELLS = (4096, 32_768), 1 << 21
 # A small shard now and then picks a poor scale. So up to this many vote, as long as they hold few rows in all.
 _MOST_VOTERS, _ROWS_TO_VOTE = 9, 50_000
-
-
-class _Probes(NamedTuple):
-    """Random rows of the first shard. It answers them out of bag, and to the other shards they are new."""
-
-    rows: Ints
-    sample: Sample
 
 
 class _Grown(NamedTuple):
@@ -80,12 +70,15 @@ def fit_shards(
         job = as_task(_Job(folder, schema, settings, seed, parameters, shards, bool(roles.groups), box))
         planned = later(_Job.plan, job, as_task(rows[:voters]))
         tasks = [later(_Job.grow, job, k, as_task(each), planned) for k, each in enumerate(rows)]
-        rival = None if settings.smoothness else later(_Job.fit_rival, job, as_task(rows[0]))
-        (plan, probes), rival_file, *grown = compute([planned, rival, *tasks])
+        rivals = None if settings.smoothness else later(_Job.fit_rivals, job, as_task(rows[0]))
+        (plan, probes), rivals_file, *grown = compute([planned, rivals, *tasks])
     for fault in grown[0].faults:
         warnings.warn(fault, FitWarning, stacklevel=3)
     at_probes, units = pooled(shard.at_probes for shard in grown), sum(shard.units for shard in grown)
     possible = Range(min(shard.range.lower for shard in grown), max(shard.range.upper for shard in grown))
+    comparison = NO_COMPARISON
+    if not settings.smoothness:
+        comparison = compare(read_rivals(folder, rivals_file), probes, at_probes, units, possible)
     return ShardedModel(
         folder=folder,
         files=[shard.file for shard in grown],
@@ -98,16 +91,9 @@ def fit_shards(
         occupancy=min(shard.occupancy for shard in grown),
         oob_mse=float(probes.sample.mean((probes.sample.y - at_probes.prediction) ** 2)[0]),
         range=possible,
-        rival=rival_file and _compare(folder, rival_file, probes, at_probes, units, possible),
+        rivals_file=rivals_file,
+        comparison=comparison,
     )
-
-
-def _compare(folder: Path, file: ShardFile, probes: _Probes, sums: LocalSums, units: int, possible: Range) -> Rival:
-    rival, estimand = read_shard(folder, file).blend, Mean(probes.sample)
-    queries = Queries(probes.sample.X, np.where(probes.rows < rival.plain.sample.size, probes.rows, -1))
-    share = float(choose_shares(estimand, [rival.predict(queries), sums.prediction], ["rival", "shards"])[0])
-    parts = [sums, *Gauges(rival.plain, rival.shares)(queries)]
-    return Rival(file, share, beside_rival(rival, share, units, possible).levelled(estimand, parts).levels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,22 +107,20 @@ class _Job:
     grouped: bool
     box: Floats  # of the whole table: (2, features)
 
-    def plan(self, voters: list[ShardRows]) -> tuple[Plan, _Probes]:
+    def plan(self, voters: list[ShardRows]) -> tuple[Plan, Probes]:
         """The middle choice of the first shards, each of which is a random sample of the table."""
         samples = [self._open(number, rows)[0] for number, rows in enumerate(voters)]
         plans = sorted(map(self._choose, range(len(samples)), samples), key=lambda plan: plan.occupancy)
         first = samples[0]
-        rows = first.spaced_rows(min(_MOST_PROBES, _MOST_PROBE_CELLS // first.X.shape[1]))
-        return plans[(len(plans) - 1) // 2], _Probes(rows, first.take(rows))
+        most = int(np.clip(_MOST_PROBE_CELLS // self.shards, *_PROBES))
+        rows = first.spaced_rows(min(most, _MOST_PROBE_CELLS // first.X.shape[1]))
+        return plans[(len(plans) - 1) // 2], Probes(rows, first.take(rows))
 
-    def fit_rival(self, first: ShardRows) -> ShardFile:
-        estimand, seed = Mean(rivals_sample(self._open(0, first)[0])), shard_seed(self.seed, 0)
-        estimator = BoostedForestRegressor(random_state=seed)
-        settings = read_settings(estimator.get_params(), len(self.schema.features), Mean)
-        estimator._adopt(fit_model(self.schema, estimand, settings, seed, PARTS))
-        return write_shard(self.folder, estimator)
+    def fit_rivals(self, first: ShardRows) -> ShardFile | None:
+        estimator = rivals_estimator(self.schema, self._open(0, first)[0], shard_seed(self.seed, 0))
+        return estimator and write_shard(self.folder, estimator)
 
-    def grow(self, number: int, rows: ShardRows, planned: tuple[Plan, _Probes]) -> _Grown:
+    def grow(self, number: int, rows: ShardRows, planned: tuple[Plan, Probes]) -> _Grown:
         (plan, probes), (sample, domain, weight_scale) = planned, self._open(number, rows)
         seed, plan = shard_seed(self.seed, number), replace(plan, domain=domain)
         model = fit_model(self.schema, Mean(sample), self.settings, seed, [PlainForest], plan)

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from leafbound.archive.container import require
+from leafbound.cluster.outside import NO_COMPARISON, Comparison
 from leafbound.estimands.ranges import Range
 from leafbound.features.schema import Schema
-from leafbound.learners.blend import Blend
-from leafbound.learners.forest import PlainForest
+from leafbound.learners.part import Part
 from leafbound.model import Model
 from leafbound.results.localization import Localization, Surroundings, localization, survey
 from leafbound.results.predictions import Predictions, Request, predictions, tabulate
@@ -35,7 +35,6 @@ from leafbound.trees.sample import Queries
 from leafbound.uncertainty.certified import CertifiedFormula
 from leafbound.uncertainty.errors import Errors, Formula
 from leafbound.uncertainty.gauges import Gauges
-from leafbound.uncertainty.risk import EstimatedFormula, Term
 from leafbound.weights.averages import Average
 from leafbound.weights.sums import LocalSums
 from leafbound.weights.weights import WeightBlock, Weights
@@ -88,13 +87,10 @@ class Shard(NamedTuple):
         return self._with_mass(queries, sums), new_y[:, 0], outside
 
     def _measure(self) -> Callable[[WeightBlock], tuple[Floats, ...]]:
-        model = self.model
-        sums = (
-            model.certified.sums
-            if model.certified
-            else Gauges(model.blend.plain, model.blend.shares, model.extrapolation).at
-        )
-        return lambda block: np.broadcast_arrays(*sums(block)[0])
+        if certified := self.model.certified:
+            return lambda block: np.broadcast_arrays(*certified.sums(block)[0])
+        gauges = Gauges(self.model.blend.shares, self.model.extrapolation)
+        return lambda block: np.broadcast_arrays(*gauges(block.queries)[0])
 
     def _with_mass(self, queries: Queries, sums: Iterable[Floats]) -> ShardSums:
         sample, nearby = self.model.sample, np.ones((queries.size, 1))
@@ -102,20 +98,6 @@ class Shard(NamedTuple):
             unweighted = Weights(self.model.forest, replace(sample, weight=None))
             nearby = np.maximum(Average(unweighted, sample.weight[:, None])(queries), sample.weight.min())
         return ShardSums(sample.size * self.weight_scale * nearby, LocalSums(*sums))
-
-
-class Rival(NamedTuple):
-    """A boosted model of some of the table's rows, and what it showed of the shards."""
-
-    file: ShardFile
-    share: float  # of the best blend of the two
-    levels: Floats  # of the formula
-
-
-def beside_rival(rival: Blend, share: float, units: int, possible: Range) -> EstimatedFormula:
-    """For the shards' pooled sums, and then those of the rival's parts."""
-    terms = [Term(0, share * own, part.coefficients) for part, own in rival.shares.items()]
-    return EstimatedFormula([Term(1, 1 - share, PlainForest.coefficients), *terms], units, possible)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +115,8 @@ class ShardedModel(Recomputes):
     occupancy: int
     oob_mse: float
     range: Range
-    rival: Rival | None  # None if certified, or saved in format 1
+    rivals_file: ShardFile | None
+    comparison: Comparison
 
     @property
     def basis(self) -> str:
@@ -143,13 +126,11 @@ class ShardedModel(Recomputes):
     def formula(self) -> Formula:
         if self.noise:
             return CertifiedFormula(self.noise)
-        if not self.rival:
-            return EstimatedFormula([Term(1, 1, PlainForest.coefficients)], self.units, self.range)
-        return replace(beside_rival(self._rival, self.rival.share, self.units, self.range), levels=self.rival.levels)
+        return self.comparison.formula(self._rivals, self.units, self.range)
 
     @property
     def every_file(self) -> list[ShardFile]:
-        return [*self.files, self.rival.file] if self.rival else self.files
+        return [*self.files, self.rivals_file] if self.rivals_file else self.files
 
     def predict(self, queries: Queries) -> Floats:
         return pooled(self._ask(Shard.predict, queries)).prediction[:, 0]
@@ -185,28 +166,29 @@ class ShardedModel(Recomputes):
 
     def to_json(self) -> dict[str, Any]:
         record = {name: getattr(self, name) for name in _RECORD}
-        record["rival"] = self.rival and {"share": self.rival.share, "levels": self.rival.levels.ravel().tolist()}
+        record["comparison"] = self.comparison.to_json()
         record["bounded"] = np.isfinite([*self.range.lower, *self.range.upper]).tolist()
         return record | {"schema": write_schema(self.schema), "noise": encode_value(self.noise)}
 
     @classmethod
     def from_json(cls, folder: Path, files: list[ShardFile], record: dict[str, Any]) -> Self:
         require(isinstance(noise := decode_value(record["noise"]), Noise | None), "the noise is not a statement")
-        rival = _read_rival(files[-1], record["rival"]) if record.get("rival") else None
-        files = files[:-1] if rival else files
+        # Format 1 has no comparison, and does not say whether y is bounded.
+        comparison = Comparison.from_json(record["comparison"]) if "comparison" in record else NO_COMPARISON
+        rivals_file, files = (files[-1], files[:-1]) if len(comparison.shares) > 1 else (None, files)
         require(files and len(record["weight_scales"]) == len(files), "the weights do not match the shards")
         values = {name: check(name, record[name]) for name, check in _RECORD.items()}
-        # Format 1 does not say.
         below, above = (flag("bounded", side) for side in record.get("bounded", (False, False)))
         values["range"] = Range.of(below, above)
-        return cls(folder, files, schema=read_schema(record["schema"]), noise=noise, rival=rival, **values)
+        values |= {"schema": read_schema(record["schema"]), "rivals_file": rivals_file, "comparison": comparison}
+        return cls(folder, files, noise=noise, **values)
 
     @cached_property
-    def _rival(self) -> Blend:
-        return read_shard(self.folder, self.every_file[-1]).blend
+    def _rivals(self) -> list[Part]:
+        return read_rivals(self.folder, self.rivals_file)
 
     def _errors(self, queries: Queries, sums: LocalSums) -> Errors:
-        others = Gauges(self._rival.plain, self._rival.shares)(queries) if self.rival else []
+        others = Gauges(self.comparison.winners(self._rivals))(queries)
         return self.formula.errors([sums, *others]).first_output()
 
     def _ask(self, question: Callable[[Shard, Queries], Answer], queries: Queries) -> Iterator[Answer]:
@@ -222,10 +204,8 @@ class ShardedModel(Recomputes):
         return iter(tracked(answers, len(askers), "Asking the shards"))
 
 
-def _read_rival(file: ShardFile, record: dict[str, Any]) -> Rival:
-    share, levels = at_least("share", record["share"], 0), [at_least("levels", each, 0) for each in record["levels"]]
-    require(share <= 1, "the rival's share is above one")
-    return Rival(file, share, np.reshape(levels, (4, 1)))
+def read_rivals(folder: Path, file: ShardFile | None) -> list[Part]:
+    return list(read_shard(folder, file).blend.shares) if file else []
 
 
 def _answer(

@@ -39,7 +39,7 @@ class Coefficients(NamedTuple):
 
 FOREST_ERROR = Coefficients(variance=1.0, spread=0.13, residual=1.2)
 CHAIN_ERROR = Coefficients(variance=2.0, bias=1.0)
-SMOOTH_ERROR = Coefficients(variance=1.2, bias=0.4)
+SMOOTH_ERROR = Coefficients(variance=1.3, bias=0.3)
 # Parts add up with their shares to this power, which would be 2 if their errors were independent.
 SHARE_POWER = 1.5
 # Another sample would move a forest's cuts too. That variance is about this share of spread².
@@ -55,12 +55,12 @@ LEAST_LEFT = 0.5
 # A risk is itself unsure. An interval has this many times its variance, so that few problems fall short of the level.
 WIDENING = 2.3
 # The rivals, and each refit, get at most this many rows. A sample of up to `ROWS_FOR_TWO` has both its halves refitted.
-OUTSIDE_ROWS, ROWS_FOR_TWO = 10_000, 5_000
+OUTSIDE_ROWS, ROWS_FOR_TWO = 6_000, 3_000
 # Past the data, f may move this many times as fast as the fit does on the way there. That slope counts as at least this
 # share of the fit's mean slope.
 STEEPER, LEAST_SLOPE = 2.0, 0.5
 # For a functional: a variance from few residuals is itself uncertain, and curvature leaks into slopes.
-LINEAR_INFLATION, CURVED_INFLATION = 1.4, 2.0
+LINEAR_INFLATION, CURVED_INFLATION = 1.4, 1.6
 
 # No local scale is smaller than about this share of the mean absolute residual, however quiet the neighbours.
 QUIETEST = 0.05

@@ -6,6 +6,7 @@ from functools import reduce
 
 import numpy as np
 
+from leafbound.estimands.estimand import Estimand
 from leafbound.estimands.ranges import Range
 from leafbound.learners.boosted.part import BoostedChains
 from leafbound.learners.forest import ForestPart, PlainForest
@@ -117,12 +118,11 @@ def fit_blend(plain: PlainForest, link: Link, seed: int, kinds: Sequence[type[Pa
     contest = Contest(plain, plain.sample, link, seed, plain.sample.leading(_MOST_JUDGES))
     for kind in kinds:
         contest.candidates += kind.fit(contest)
-    return Blend(plain, winners(contest), kinds, link)
+    fits = {each.part: each.out_of_bag for each in contest.candidates}
+    return Blend(plain, winners(plain.estimand, fits, contest.judges), kinds, link)
 
 
-def winners(contest: Contest) -> dict[Part, float]:
-    """The candidates that earn a share."""
-    parts, judges = [each.part for each in contest.candidates], contest.judges.size
-    fits = [each.out_of_bag[:judges] for each in contest.candidates]
-    shares = choose_shares(contest.plain.estimand, fits, [part.tag for part in parts]).tolist()
-    return {part: share for part, share in zip(parts, shares, strict=True) if share}
+def winners(estimand: Estimand, fits: dict[Part, Floats], judges: Queries) -> dict[Part, float]:
+    """The parts whose out-of-bag fits earn them a share."""
+    shares = choose_shares(estimand, [fit[: judges.size] for fit in fits.values()], [part.tag for part in fits])
+    return {part: share for part, share in zip(fits, shares.tolist(), strict=True) if share}

@@ -28,7 +28,7 @@ class Chains(Part):
         return "boosted"
 
     def gauge(self) -> Gauge:
-        return lambda queries, _: self._compare(queries)
+        return self._compare
 
     def oob_excess(self) -> Floats:
         """One chain predicts a training row, and the mean of all a new one."""

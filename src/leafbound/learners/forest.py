@@ -20,9 +20,9 @@ from leafbound.trees.sample import TYPICAL_ROWS, Queries
 from leafbound.weights.averages import Average
 from leafbound.weights.importance import honest_gains
 from leafbound.weights.paths import Paths, mean_paths
-from leafbound.weights.squares import noise_variance
+from leafbound.weights.squares import variance_terms
 from leafbound.weights.sums import LocalSums
-from leafbound.weights.weights import ROW_BUDGET, WeightBlock, Weights
+from leafbound.weights.weights import WeightBlock, Weights
 
 
 class ForestPart(Part):
@@ -52,17 +52,11 @@ class ForestPart(Part):
         return np.stack([paths(queries) for paths in self._paths], axis=1)
 
     def gauge(self) -> Gauge:
-        residuals = self.estimand.residuals(self.out_of_bag)
-        means, nearby, by_output = self.means, Average(self.weights, residuals), residuals.T.copy()
+        nearby = self._nearby
 
-        def own_sums(block: WeightBlock) -> tuple[Floats, Floats, Floats]:
-            local = means.at_leaves(block.queries, block.leaves)
-            variance = noise_variance(self.estimand.influence(block, local), self.sample, by_output)
-            return self.estimand.solve(local, block.queries.X), nearby.at_leaves(block.queries, block.leaves), variance
-
-        def sums(queries: Queries, _: WeightBlock | None) -> LocalSums:
-            prediction, residual, variance = self.weights.collect(queries, own_sums, ROW_BUDGET)
-            return LocalSums(prediction, residual, variance=variance)
+        def sums(queries: Queries) -> LocalSums:
+            residual, variance = np.hsplit(nearby(queries), 2)
+            return LocalSums(self.predict(queries), residual, variance=variance)
 
         return sums
 
@@ -73,6 +67,15 @@ class ForestPart(Part):
     @cached_property
     def means(self) -> Average:
         return Average(self.weights, self.estimand.moments())
+
+    def _error_terms(self) -> Floats:
+        """Each row's out-of-bag residuals, and then its terms of the variance."""
+        residuals = self.estimand.residuals(self.out_of_bag)
+        return np.hstack([residuals, variance_terms(self.weights, residuals, self.influence)])
+
+    @cached_property
+    def _nearby(self) -> Average:
+        return Average(self.weights, self._error_terms())
 
     @cached_property
     def _paths(self) -> list[Paths]:
@@ -127,24 +130,20 @@ class PlainForest(ForestPart):
         return plain
 
     def gauge(self) -> Gauge:
-        """Without its weights it only predicts."""
-        sample, means, own = self.sample, self.means, self.estimand.residuals(self.out_of_bag)
-        fitted, squares, by_output = self.out_of_bag - sample.mean(self.out_of_bag), own**2, own.T.copy()
-        moments = Average(self.weights, np.hstack([fitted, fitted**2, own, squares]))
+        nearby, ends = self._nearby, np.arange(1, 5) * self.sample.y.shape[1]
 
-        def sums(queries: Queries, block: WeightBlock | None) -> LocalSums:
-            if block is None:
-                return LocalSums(self.predict(queries))
-            fitted, fitted_square, residual, noise = np.hsplit(moments.at_leaves(block.queries, block.leaves), 4)
-            spread, variance = np.maximum(fitted_square - fitted**2, 0), noise_variance(block, sample, by_output)
-            if (thinned := block.kept[:, None] < 1).any():
-                # The exact Σwr² corrects for the kept rows' happening to be quiet or noisy.
-                seen = block.as_matrix() @ squares
-                variance *= np.divide(noise, seen, out=np.ones_like(seen), where=thinned & (seen > 0))
-            prediction = self.estimand.solve(means.at_leaves(block.queries, block.leaves), block.queries.X)
+        def sums(queries: Queries) -> LocalSums:
+            residual, variance, mean, square, moments = np.hsplit(nearby(queries), ends)
+            spread = np.maximum(square - mean**2, 0)
+            prediction = self.estimand.solve(moments, queries.X)
             return LocalSums(prediction, residual, spread, variance=variance, cut_spread=spread)
 
         return sums
+
+    def _error_terms(self) -> Floats:
+        """The fit, its square and the moments follow, so that one descent gives every sum."""
+        fitted = self.out_of_bag - self.sample.mean(self.out_of_bag)
+        return np.hstack([super()._error_terms(), fitted, fitted**2, self.estimand.moments()])
 
     def oob_excess(self) -> Floats:
         """More trees answer a new query."""

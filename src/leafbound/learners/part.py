@@ -16,14 +16,12 @@ from leafbound.runtime.caching import Recomputes, cached_property
 from leafbound.trees.grower import Grower
 from leafbound.trees.sample import Queries, Sample
 from leafbound.weights.sums import LocalSums
-from leafbound.weights.weights import WeightBlock
 
 if TYPE_CHECKING:
     from leafbound.learners.forest import ForestPart, PlainForest
 
 Record = dict[str, Any]
-# A part's sums at some queries. The plain forest's weights on them come too, if that forest is being measured.
-Gauge = Callable[[Queries, WeightBlock | None], LocalSums]
+Gauge = Callable[[Queries], LocalSums]
 
 
 class Candidate(NamedTuple):
@@ -84,7 +82,7 @@ class Part(Recomputes, ABC):
 
     @abstractmethod
     def gauge(self) -> Gauge:
-        """Whatever queries share is worked out here, once."""
+        """Its predictions with the sums that say how far off they are. What queries share is worked out here, once."""
 
     @abstractmethod
     def write(self, file: Writer, forests: ForestFormat) -> Record:

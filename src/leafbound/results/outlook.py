@@ -65,7 +65,7 @@ def outlook(model: Model) -> Outlook:
     noise, rise = max(least - risk, 0.0), least * np.expm1(NOISE_BY_CHANCE[1] * chance / least) if least else 0.0
     low = max(noise - np.hypot(NOISE_BY_RISK[0] * risk, NOISE_BY_CHANCE[0] * chance), 0)
     high = noise + np.hypot(NOISE_BY_RISK[1] * risk, rise)
-    sampling = (mse - noise) * sample.mean(typical.variance).sum() / (sample.mean(typical.of_prediction).sum() or 1)
+    sampling = (mse - noise) * (sample.mean(typical.variance).sum() / (sample.mean(typical.of_prediction).sum() or 1))
     return Outlook(
         mse=mse,
         noise=noise,

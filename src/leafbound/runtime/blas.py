@@ -6,7 +6,7 @@ from threading import Lock
 from typing import Any
 
 import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be found.
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 
 @cache
@@ -16,7 +16,10 @@ def _controller() -> ThreadpoolController:
 
 
 class _OneThread:
-    """The limit belongs to the process, so the first to enter sets it and the last to leave lifts it."""
+    """The limit belongs to the process, so the first to enter sets it and the last to leave lifts it.
+
+    threadpoolctl ignores every thread but the one that last set a limit, until that one gives up control.
+    """
 
     def __init__(self) -> None:
         self._holders = 0
@@ -32,6 +35,7 @@ class _OneThread:
         with self._lock:
             if not self._holders:
                 self._limit = _controller().limit(limits=1)
+                OpenBLASController.clear_controlling_thread()
             self._holders += 1
 
     def __exit__(self, *exception: object) -> None:
@@ -39,6 +43,7 @@ class _OneThread:
             self._holders -= 1
             if not self._holders:
                 self._limit.restore_original_limits()
+                OpenBLASController.clear_controlling_thread()
 
 
 one_blas_thread = _OneThread()

@@ -2,7 +2,6 @@
 
 import json
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 from zipfile import ZipFile
@@ -17,7 +16,7 @@ from leafbound.estimators.regressors import BoostedForestRegressor, HonestForest
 from leafbound.files.atomic import StrPath, atomic_path
 from leafbound.learners.part import Record
 from leafbound.learners.tuning.settings import check_n_jobs
-from leafbound.model import Model, OutsideView
+from leafbound.model import Model
 from leafbound.storage.fitted import read_model, write_model
 from leafbound.storage.values import decode_value, decode_values, encode_value, encode_values
 from leafbound.storage.versions import STAMP, check_version, upgraded
@@ -43,8 +42,9 @@ def write_file(estimator: BaseForest, path: StrPath, is_shard: bool = False) -> 
     with atomic_path(path) as temporary, temporary.open("wb") as stream, ZipFile(stream, "w") as archive:
         file = Writer(archive)
         with estimator._threads():
-            whole = model if is_shard else replace(model, outside=OutsideView(model.best, model.fall))
-            file.finish(header | write_model(file, whole))
+            if not is_shard:
+                model.complete_outside()
+            file.finish(header | write_model(file, model))
 
 
 def read_file(path: StrPath) -> BaseForest:

@@ -116,11 +116,9 @@ def _read_parts(
 
 
 def _write_outside(file: Writer, forests: ForestFormat, model: Model) -> Record:
-    """As far as it is known. A blend that is its own best needs no record of that."""
     best, fall = model.outside.best, model.outside.fall
-    has_best = best is not None and best is not model.blend
     return {
-        "best": _write_parts(file, forests, model.best, list(model.blend.shares)) if has_best else None,
+        "best": best and _write_parts(file, forests, best, list(model.blend.shares)),
         "fall": fall and np.array(fall).tolist(),
     }
 

@@ -48,6 +48,6 @@ def _last_doubling(small: Blend, whole: Blend) -> Floats:
 
 def _gauged_risk(blend: Blend) -> Floats:
     sample, terms = blend.plain.sample, [Term(share, share, part.coefficients) for part, share in blend.shares.items()]
-    sums = Gauges(blend.plain, blend.shares)(sample.leading(TYPICAL_ROWS))
+    sums = Gauges(blend.shares)(sample.leading(TYPICAL_ROWS))
     formula = EstimatedFormula(terms, sample.unit_count, blend.range).levelled(blend.plain.estimand, sums)
     return sample.mean(formula.risks(sums).of_centre)

@@ -67,8 +67,8 @@ class ErrorModel(ABC):
     def sums(self, block: WeightBlock) -> list[LocalSums]: ...
 
     @abstractmethod
-    def _collect(self, queries: Queries, function: Callable[[list[LocalSums]], Any], split: bool = True) -> Any:
-        """The arrays that `function` makes of the sums, block by block. Only with `split` need `sampling` be right."""
+    def _collect(self, queries: Queries, function: Callable[[list[LocalSums]], Any]) -> Any:
+        """The arrays that `function` makes of the sums, block by block."""
 
     @abstractmethod
     def _answer(self, functionals: Functionals, level: float) -> Floats: ...
@@ -96,7 +96,7 @@ class ErrorModel(ABC):
     def interval(self, queries: Queries, level: float, side: str) -> Floats:
         """`Formula.limits`, with no more than the result held in memory."""
         formula = self.formula
-        return self._collect(queries, lambda sums: formula.limits(formula.errors(sums), level, side), split=False)
+        return self._collect(queries, lambda sums: formula.limits(formula.errors(sums), level, side))
 
 
 def _within(possible: Range, answers: Floats) -> Floats:

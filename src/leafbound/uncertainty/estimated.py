@@ -13,11 +13,11 @@ from leafbound.uncertainty.errors import ErrorModel
 from leafbound.uncertainty.extrapolation import Extrapolation
 from leafbound.uncertainty.functionals import BACKGROUND_ROWS, Functionals, partial_means
 from leafbound.uncertainty.gauges import Gauges
-from leafbound.uncertainty.risk import EstimatedFormula, Fall, Term
+from leafbound.uncertainty.risk import ROWS_FOR_LEVELS, EstimatedFormula, Fall, Term
 from leafbound.weights.sums import LocalSums
 from leafbound.weights.weights import ROW_BUDGET, WeightBlock
 
-_CANDIDATE_ROWS, _ROWS_FOR_LEVELS = 4096, 4096
+_CANDIDATE_ROWS = 4096
 
 
 class EstimatedErrors(ErrorModel):
@@ -29,17 +29,17 @@ class EstimatedErrors(ErrorModel):
     def __init__(self, blend: Blend, best: Blend, fall: Fall | None, extrapolation: Extrapolation) -> None:
         self.best, self.sample, parts = best, blend.plain.sample, blend.shares | best.shares
         terms = [Term(blend.shares.get(part, 0), best.shares.get(part, 0), part.coefficients) for part in parts]
-        self._gauges = Gauges(blend.plain, parts, extrapolation)
-        sums = self._gauges(self.sample.leading(_ROWS_FOR_LEVELS))
+        self._gauges = Gauges(parts, extrapolation)
+        sums = self._gauges(self.sample.leading(ROWS_FOR_LEVELS))
         formula = EstimatedFormula(terms, self.sample.unit_count, blend.range)
         self.formula = formula.levelled(blend.plain.estimand, sums, fall)
         self.typical = self.formula.risks(sums)
 
     def sums(self, block: WeightBlock) -> list[LocalSums]:
-        return self._gauges.at(block)
+        return self._gauges(block.queries)
 
-    def _collect(self, queries: Queries, function: Callable[[list[LocalSums]], Any], split: bool = True) -> Any:
-        return self._gauges.collect(queries, function, split or self.best.plain in self.best.shares)
+    def _collect(self, queries: Queries, function: Callable[[list[LocalSums]], Any]) -> Any:
+        return self._gauges.collect(queries, function)
 
     def _answer(self, functionals: Functionals, level: float) -> Floats:
         return np.stack([self.formula.answer(each.errors(), level) for each in self._calibrated(functionals)], axis=-1)
@@ -66,7 +66,7 @@ class EstimatedErrors(ErrorModel):
             risks = self.formula.risks(sums)
             return np.stack([risks.centre, risks.of_centre, sums[0].bias], axis=-1)
 
-        figures = self._collect(Queries(functionals.X), single, split=False)
+        figures = self._collect(Queries(functionals.X), single)
         return (Calibrated(self.best, k, functionals, figures[:, k]) for k in range(figures.shape[1]))
 
     def _background(self, features: list[int], middle: Floats) -> tuple[Floats, Floats | None]:

@@ -22,6 +22,10 @@ from leafbound.runtime.arrays import Floats
 from leafbound.uncertainty.errors import Errors, Formula
 from leafbound.weights.sums import LocalSums
 
+# For each output: the risk of effects too small to find, and the factors on the risk, variance and squared bias.
+NEUTRAL_LEVELS = np.array([[0.0], [1.0], [1.0], [1.0]])
+ROWS_FOR_LEVELS = 4096
+
 
 class Term(NamedTuple):
     """What the formula knows of one part."""
@@ -30,10 +34,10 @@ class Term(NamedTuple):
     best_share: float  # of the best blend's
     coefficients: Coefficients
 
-    def variance(self, sums: LocalSums) -> Floats:
+    def variance(self, sums: LocalSums, prediction: Floats) -> Floats:
         """What the part adds to that of the prediction."""
         own = self.coefficients.variance * sums.variance + C.CUT_VARIANCE * sums.cut_spread + sums.apart
-        return self.share**C.SHARE_POWER * own
+        return self.share**C.SHARE_POWER * (own + (sums.prediction - prediction) ** 2)
 
     def risk(self, sums: LocalSums, centre: Floats) -> Floats:
         """What the part adds to that of the centre."""
@@ -70,16 +74,16 @@ class EstimatedFormula(Formula):
     terms: list[Term]
     units: int
     range: Range
-    # For each output: the risk of effects too small to find, and the factors on the risk, variance and squared bias.
-    levels: Floats = field(default_factory=lambda: np.array([[0.0], [1.0], [1.0], [1.0]]))
+    levels: Floats = field(default_factory=NEUTRAL_LEVELS.copy)
 
     def risks(self, parts: list[LocalSums]) -> Risks:
         (undetected, scale, variance_scale, _), pairs = self.levels, list(zip(self.terms, parts, strict=True))
         own, best = [pair for pair in pairs if pair[0].share], [pair for pair in pairs if pair[0].best_share]
         prediction = reduce(np.add, (term.share * sums.prediction for term, sums in own))
         centre = reduce(np.add, (term.best_share * sums.prediction for term, sums in best))
-        risk, variance = sum(term.risk(sums, centre) for term, sums in best), sum(t.variance(sums) for t, sums in own)
-        risk, variance = np.broadcast_arrays(scale * (risk + undetected), variance_scale * variance)
+        risk = sum(term.risk(sums, centre) for term, sums in best)
+        variance = sum(term.variance(sums, prediction) for term, sums in own)
+        risk, variance = np.broadcast_arrays(scale * (risk + undetected), variance_scale * (variance + undetected / 2))
         return Risks(self.range.clip(prediction), self.range.clip(centre), risk, variance)
 
     def errors(self, parts: list[LocalSums]) -> Errors:
@@ -109,8 +113,9 @@ class EstimatedFormula(Formula):
         inside = sample.mean(raw.of_centre) + undetected
         scale = _ratio(np.minimum(fall.corrected(inside) if fall else inside, sample.mean(residuals**2)), inside)
         risk = raw._replace(of_centre=scale * (raw.of_centre + undetected)).of_prediction
-        variance_scale = np.minimum(_ratio(sample.mean(risk), sample.mean(raw.variance)), 1)
-        bias = risk - variance_scale * raw.variance
+        variance = raw.variance + undetected / 2
+        variance_scale = np.minimum(_ratio(sample.mean(risk), sample.mean(variance)), np.minimum(scale, 1))
+        bias = risk - variance_scale * variance
         bias_scale = np.maximum(_ratio(sample.mean(bias), sample.mean(np.maximum(bias, 0))), 0)
         return replace(self, levels=np.array([undetected, scale, variance_scale, bias_scale]))
 

@@ -49,7 +49,7 @@ class Gathered:
         self._size = size
         self._arrays: dict[int, np.ndarray] = {}
 
-    def store(self, where: Ints, found: Any) -> None:
+    def store(self, where: Ints | slice, found: Any) -> None:
         self._is_one = isinstance(found, np.ndarray)
         for k, part in enumerate([found] if self._is_one else found):
             if k not in self._arrays:  # If two threads make one at the same time, both use the first.

@@ -1,11 +1,15 @@
 """The sums that are not linear in the weights, and so need the rows themselves."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from leafbound.runtime.arrays import Floats, Ints, Rows, read_only
 from leafbound.runtime.kernels import kernel
-from leafbound.trees.sample import Sample
-from leafbound.weights.weights import WeightBlock
+from leafbound.trees.sample import Queries, Sample
+from leafbound.weights.weights import ROW_BUDGET, WeightBlock, Weights
+
+_TREES_SEEN, _ROWS_COMPARED = 16, 512
 
 
 def unit_squares(block: WeightBlock, sample: Sample, values: Floats | None = None) -> Floats:
@@ -17,9 +21,33 @@ def unit_squares(block: WeightBlock, sample: Sample, values: Floats | None = Non
     return squares * block.kept
 
 
-def noise_variance(block: WeightBlock, sample: Sample, residuals: Floats) -> Floats:
-    """s² = Σ_units (Σ wᵢrᵢ)², for `residuals` of shape (outputs, rows): (queries, outputs)."""
-    return np.column_stack([unit_squares(block, sample, output) for output in residuals])
+def variance_terms(weights: Weights, residuals: Floats, influence: Callable[[WeightBlock], WeightBlock]) -> Floats:
+    """Values z for which Σ wᵢzᵢ, a sum of leaf totals, stands for s² = Σ_units (Σ wᵢrᵢ)². Both are (rows, outputs).
+
+    A row's own weight is about its share of its leaves, times a factor that says how far the trees' leaves overlap.
+    That factor is set so that the two sums agree on average, over some of the rows.
+    """
+    sample, forest = weights.sample, weights.forest
+    bounds, weight = (
+        forest.member_bounds[: forest.leaf_bounds[min(_TREES_SEEN, forest.tree_count)] + 1],
+        sample.row_weights,
+    )
+    members = forest.members[: bounds[-1]]
+    inverse_mass = np.repeat(1 / np.add.reduceat(weight[members], bounds[:-1]), np.diff(bounds))
+    # A row in none of these leaves gets the mean.
+    total, count = (np.bincount(members, each, sample.size) for each in (inverse_mass, None))
+    inverse_mass = np.divide(total, count, out=np.full(sample.size, inverse_mass.mean()), where=count > 0)
+    own = weight[:, None] * residuals
+    with_unit = np.add.reduceat(own, sample.unit_bounds[:-1])[sample.unit] if sample.grouped else own
+    terms, by_output = np.maximum(residuals * with_unit, residuals * own) * inverse_mass[:, None], residuals.T.copy()
+
+    def both(block: WeightBlock) -> tuple[Floats, Floats]:
+        linear, block = block.as_matrix() @ terms, influence(block)
+        return np.column_stack([unit_squares(block, sample, output) for output in by_output]), linear
+
+    rows = sample.spaced_rows(_ROWS_COMPARED)
+    exact, linear = (each.sum(axis=0) for each in weights.collect(Queries(sample.X[rows], rows), both, ROW_BUDGET))
+    return terms * np.divide(exact, linear, out=np.ones_like(exact), where=linear > 0)
 
 
 @kernel

@@ -17,7 +17,6 @@ from leafbound.runtime.arrays import Floats, bounds_of
 from leafbound.theory.arguments import whole
 from leafbound.trees.sample import Queries, Sample
 from leafbound.weights.sums import LocalSums
-from leafbound.weights.weights import WeightBlock
 
 _ROWS_FOR_RANKING = 512
 _LARGEST_LOGARITHM = 300.0
@@ -55,7 +54,7 @@ class SmoothPart(Part):
         return self.fitted.contributions(queries.X).swapaxes(1, 2)
 
     def gauge(self) -> Gauge:
-        def sums(queries: Queries, _: WeightBlock | None) -> LocalSums:
+        def sums(queries: Queries) -> LocalSums:
             mean, variance = self.fitted.mean_and_variance(queries.X)
             if queries.rows is None:
                 return LocalSums(mean, variance=variance)

@@ -29,7 +29,7 @@ class Surface(Recomputes):
     @cached_property
     def _arguments(self) -> tuple[Knots, Floats, Floats, Floats, Floats, Floats]:
         grid = Knots(self.features.copy(), self.bounds.copy(), self.knots.copy())
-        arrays = self.intercept, self.additive, self.coordinates, self.landmarks, self.alpha
+        arrays = self.intercept, self.additive.T, self.coordinates, self.landmarks, self.alpha
         intercept, additive, coordinates, landmarks, alpha = map(read_only, arrays)
         return grid, intercept, additive, coordinates, landmarks, alpha
 
@@ -67,18 +67,24 @@ class Surface(Recomputes):
 
 @step
 def _sum_products(alpha: Floats, fit: int, scratch: Floats) -> float:
-    """alpha[fit] · scratch[0], added by halves: the order is fixed, and yet the loops become vector code."""
-    count = scratch.shape[1]
-    for landmark in range(count):
-        scratch[1, landmark] = alpha[fit, landmark] * scratch[0, landmark]
-    total = 0.0
-    while count > 8:
-        half = count >> 1
-        count -= half
-        for k in range(np.uint64(half)):
-            scratch[1, k] += scratch[1, k + np.uint64(count)]
-    for landmark in range(count):
-        total += scratch[1, landmark]
+    """alpha[fit] · scratch[0], folded twice by eight: the order is fixed, and yet the loops become vector code."""
+    count = np.uint64(scratch.shape[1])
+    eighth, total = count >> np.uint64(3), 0.0
+    for k in range(eighth):
+        part = 0.0
+        for j in range(np.uint64(8)):
+            part += alpha[fit, k + j * eighth] * scratch[0, k + j * eighth]
+        scratch[1, k] = part
+    for k in range(np.uint64(8) * eighth, count):
+        total += alpha[fit, k] * scratch[0, k]
+    few = eighth >> np.uint64(3)
+    for k in range(few):
+        part = 0.0
+        for j in range(np.uint64(8)):
+            part += scratch[1, k + j * few]
+        total += part
+    for k in range(np.uint64(8) * few, eighth):
+        total += scratch[1, k]
     return total
 
 
@@ -104,7 +110,7 @@ def _evaluate(
         for term in range(len(grid.features)):
             low, high, fraction = between_knots(grid, term, X[row, grid.features[term]])
             for fit in range(fits):
-                eta[row, fit] += additive[fit, low] + fraction * (additive[fit, high] - additive[fit, low])
+                eta[row, fit] += additive[low, fit] + fraction * (additive[high, fit] - additive[low, fit])
             for axis in range(rank):
                 point[0, axis] += coordinates[low, axis] + fraction * (coordinates[high, axis] - coordinates[low, axis])
         fill_row(point, 0, landmarks, scratch, 0)
