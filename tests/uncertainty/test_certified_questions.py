@@ -16,16 +16,14 @@ def fit(X, y, smoothness, max_sd=0.01, weight=None, **settings):
     return HonestForestRegressor(20, **stated | settings).fit(X, y, weight)
 
 
-def test_two_unseen_levels_are_one_apart():
+def test_a_contrast_of_two_unseen_levels_is_refused():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.random(400), "kind": rng.choice(["a", "b"], 400)})
     forest = fit(X, X.x, Holder({"x": 1, "kind": 3}))
     first, second = pd.DataFrame({"kind": ["new", "new"], "x": 0.5}), pd.DataFrame({"x": 0.5, "kind": ["other", "new"]})
-    answer = forest.contrast(first, second)
-    assert answer.lower[0] <= -3
-    assert answer.upper[0] >= 3
-    assert answer.lower[1] == answer.upper[1] == 0
-    assert forest.contrast(first[:1], second, average=True).upper >= 1.5
+    for rows in first, first[:1]:
+        with pytest.raises(ValueError, match="'kind' holds 'new' in row 0"):
+            forest.contrast(rows, second)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

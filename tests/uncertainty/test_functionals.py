@@ -104,8 +104,8 @@ def test_a_small_randomised_effect_is_not_shrunk_beside_large_ones():
 
 
 def test_equal_points_differ_by_exactly_zero(forest, frame):
-    same = forest.contrast(frame[0][:3], frame[0][:3])
-    assert not np.any([same.estimate, same.lower, same.upper])
+    same = forest.contrast(frame[0].iloc[[0, 1, 2, 3]], frame[0].iloc[[0, 1, 2, 4]])
+    assert not np.any([same.estimate[:3], same.lower[:3], same.upper[:3]])
 
 
 def test_nearby_points_have_a_small_error_of_difference(forest, frame):

@@ -37,7 +37,7 @@ def survey_table(chunks: list[Chunk], roles: Roles) -> tuple[Schema, Survey]:
         has_missing_level = feature.kind == "category" and name in survey.incomplete
         return replace(feature, levels=(*feature.levels, None)) if has_missing_level else feature
 
-    return Schema(tuple(map(settled, roles.features)), named=True), survey
+    return Schema(tuple(map(settled, roles.features)), named=True, response=roles.target), survey
 
 
 def _survey_chunk(place: str, roles: Roles, frame: Any) -> Survey:
@@ -76,7 +76,11 @@ def _merge_feature(name: str, versions: list[Feature]) -> Feature:
             f"Column {name!r} is of kind {kinds[0]} in one part of the table, and {kinds[1]} in another. "
             "Store it as one type throughout."
         )
-    levels = sorted({str(level) for feature in versions for level in feature.levels})
+    # Parts that declare different orders leave the table with none.
+    ordered = all(feature.ordered and feature.levels == versions[0].levels for feature in versions)
+    levels = versions[0].levels if ordered else sorted({str(level) for each in versions for level in each.levels})
+    powers = [power for feature in versions for power in feature.scale]
+    scale = (min(powers), max(powers)) if powers else ()
     check_limit("levels", len(levels), f" in column {name!r}")
     origins = sorted(feature.origin for feature in versions if feature.origin) or [0]
-    return replace(versions[0], levels=tuple(levels), origin=origins[len(origins) // 2])
+    return replace(versions[0], levels=tuple(levels), origin=origins[len(origins) // 2], ordered=ordered, scale=scale)

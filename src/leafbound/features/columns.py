@@ -49,7 +49,8 @@ class Column:
     """The cells of one column. The kind "other" is a mixture of kinds, or objects of no known kind.
 
     For "category" and "other", `values` are positions in `labels`. Where `missing` is set, they mean nothing.
-    `title` is what an error calls the column, such as "Column 'age'" or "y".
+    `title` is what an error calls the column, such as "Column 'age'" or "y". `order` holds an ordered category's
+    declared labels, used or not. `unit` is what a file wrote beside the numbers.
     """
 
     title: str
@@ -57,6 +58,8 @@ class Column:
     values: np.ndarray
     missing: np.ndarray
     labels: Sequence[Any] = ()
+    order: Sequence[Any] = ()
+    unit: str = ""
 
     def distinct(self) -> tuple[Sequence[Any], np.ndarray]:
         """The distinct cells, and each row's position among them, or -1 where it is missing."""
@@ -95,13 +98,14 @@ def read_column(cells: Any, title: str) -> Column:
             return _from_numpy(cells.to_numpy(), title)
         if cells.dtype.name == "category":
             codes = cells.array.codes
-            return _from_dictionary(codes, codes < 0, cells.array.categories.to_numpy(), title)
+            return _from_dictionary(codes, codes < 0, cells.array.categories.to_numpy(), cells.array.ordered, title)
         if cells.dtype.name.startswith("period"):
             return _from_numpy(cells.dt.start_time.to_numpy(), title)
     series = nw.from_native(cells, series_only=True)
     if series.dtype in (nw.Object, nw.Int128, nw.UInt128):  # Arrow has no such types.
         return _from_objects(np.fromiter(series.to_list(), object), title)
-    return _from_arrow(series.to_arrow(), title)
+    column = _from_arrow(series.to_arrow(), title)
+    return replace(column, order=series.dtype.categories) if isinstance(series.dtype, nw.Enum) else column
 
 
 def _from_numpy(cells: np.ndarray, title: str) -> Column:
@@ -111,12 +115,12 @@ def _from_numpy(cells: np.ndarray, title: str) -> Column:
     return Column(title, kind, cells, cells != cells)
 
 
-def _from_dictionary(codes: np.ndarray, missing: np.ndarray, declared: np.ndarray, title: str) -> Column:
+def _from_dictionary(codes: np.ndarray, missing: np.ndarray, declared: np.ndarray, ordered: bool, title: str) -> Column:
     """A categorical column, less the declared categories that no row uses."""
     used = np.bincount(codes[~missing], minlength=len(declared)) > 0
     positions = np.zeros(len(codes), np.int64)
     positions[~missing] = (np.cumsum(used) - 1)[codes[~missing]]
-    return Column(title, "category", positions, missing, list(declared[used]))
+    return Column(title, "category", positions, missing, list(declared[used]), list(declared) if ordered else ())
 
 
 def _from_arrow(cells: Any, title: str) -> Column:
@@ -135,7 +139,8 @@ def _from_arrow(cells: Any, title: str) -> Column:
     missing = cells.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
     if types.is_dictionary(cells.type):
         codes = cells.indices.fill_null(0).to_numpy().astype(np.int64)
-        return _from_dictionary(codes, missing, cells.dictionary.to_numpy(zero_copy_only=False), title)
+        declared = cells.dictionary.to_numpy(zero_copy_only=False)
+        return _from_dictionary(codes, missing, declared, cells.type.ordered, title)
     if types.is_integer(cells.type) or types.is_boolean(cells.type):
         # With nulls left in, NumPy would get floats, which round large integers.
         filled = cells.fill_null(pa.scalar(0).cast(cells.type)).to_numpy(zero_copy_only=False)

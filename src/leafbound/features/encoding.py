@@ -1,7 +1,11 @@
 """One feature: what is learned from its training column, and how its cells become floats."""
 
 import datetime as dt
-from dataclasses import dataclass
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal, NoReturn
 
@@ -10,6 +14,7 @@ import numpy as np
 from leafbound.features.columns import CellKind, Column, as_numpy_time, kind_of, read_column
 from leafbound.runtime.caching import cached_property
 from leafbound.runtime.limits import check_limit
+from leafbound.spelling import figure
 
 Kind = Literal["number", "boolean", "date", "category"]
 
@@ -18,6 +23,10 @@ _INTEGERS = frozenset({int, np.int8, np.int16, np.int32, np.int64})
 _NUMBERS = _INTEGERS | {float, np.float32, np.float64}
 _DAY = np.timedelta64(1, "D")
 _MICROSECONDS_PER_DAY = 86_400_000_000
+_ROWS_FOR_SCALE = 500
+_DECIMAL = re.compile(r"(?:\+|(-))?0*(\d+)(?:[.,]0{1,2}|(\.\d*[1-9])0*)?")
+_PLAIN_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 _PLURALS = {"number": "numbers", "boolean": "booleans", "date": "dates", "duration": "durations", "category": "text"}
 
 
@@ -25,8 +34,12 @@ _PLURALS = {"number": "numbers", "boolean": "booleans", "date": "dates", "durati
 class Feature:
     """A column as the forest knows it.
 
-    `levels` are a category's sorted names, then None if training had missing cells. `origin` is subtracted
-    from integers too large for a float to tell apart. `duration` marks a "date" that is a length of time.
+    `levels` are a category's names, then None if training had missing cells. They are sorted, unless it is
+    `ordered`: then they are all the declared ones, and the forest takes their positions for numbers. `origin` is
+    subtracted from integers too large for a float to tell apart. `duration` marks a "date" that is a length of time.
+
+    `unit` and `scale` say how to read later tables. The one is what a file wrote beside the numbers, and the other
+    the two powers of ten between which their usual sizes lay.
     """
 
     name: str
@@ -34,17 +47,48 @@ class Feature:
     levels: tuple[str | None, ...] = ()
     origin: int = 0
     duration: bool = False
+    ordered: bool = False
+    unit: str = field(default="", compare=False)
+    scale: tuple[int, ...] = field(default=(), compare=False)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether any finite number stands for itself."""
+        return self.kind == "number" and not self.origin and self.unit != "%"
+
+    def code_of(self, level: str | None) -> int:
+        """A level's position, or `len(levels)` for an unseen one. Another spelling counts if it fits only one."""
+        if level is None or level in self._level_codes:
+            return self._level_codes.get(level, len(self.levels))
+        return self._loose_codes.get(_loosely(level), len(self.levels))
+
+    def level_codes(self, column: Column) -> np.ndarray:
+        labels, codes = column.distinct()
+        return np.array([self.code_of(name) for name in (*map(level_name, labels), None)])[codes]  # -1 is the last.
+
+    def is_usual(self, values: np.ndarray) -> bool:
+        """Whether these numbers are mostly of the size that training had. False if either is unknown."""
+        sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+        return bool(self.scale and len(sizes) and self.scale[0] <= np.log10(np.median(sizes)) <= self.scale[1])
 
     def encode(self, column: Column) -> np.ndarray:
         """The column as floats: numbers as they are, dates in days, categories as positions in `levels`."""
         if self.kind == "category":
-            labels, codes = column.distinct()
-            names = [*map(level_name, labels), None]  # The code -1 picks the last.
-            unseen = len(self.levels)
-            return np.array([self._level_codes.get(name, unseen) for name in names], np.float64)[codes]
+            codes = self.level_codes(column).astype(np.float64)
+            return self._ranks(column, codes) if self.ordered else codes
         if self.kind == "date":
-            return _days(_convert(column, "duration" if self.duration else "date"))
-        values = as_numbers(column, self.origin)
+            return _days(_convert(column, "duration" if self.duration else "date", _parse_date))
+        if column.unit and self.unit and column.unit != self.unit:
+            column.refuse(~column.missing, f"it is in {column.unit!r}, and was in {self.unit!r} in training.")
+        reason = f"expected numbers in {self.unit!r}, as in training. Correct the cell, or convert the column."
+        numbers = _convert(column, "number", self._read_text, reason if self.unit else "")
+        values = as_numbers(numbers, self.origin)
+        if self.unit == "%" and not column.unit and column.kind == "number" and self._are_shares(values):
+            column.refuse(
+                np.abs(values) > 0,
+                f"training had percentages, mostly above {figure(10.0 ** self.scale[0])}, and these look like shares "
+                "of 1. Multiply them by 100 or, if they are percentages, write them as text such as '0.5%'.",
+            )
         if self.kind == "boolean" and (wrong := (values != 0) & (values != 1) & ~column.missing).any():
             column.refuse(wrong, "it held booleans when the model was fitted.")
         return values
@@ -54,12 +98,12 @@ class Feature:
         given = type(cell)
         if self.kind == "category":
             if given is str or given in _INTEGERS:
-                return self._level_codes.get(str(cell), len(self.levels))
-            if cell is None or (given in _NUMBERS and cell != cell):
+                return self._level_codes.get(str(cell), np.inf)
+            if not self.ordered and (cell is None or (given in _NUMBERS and cell != cell)):
                 return self._level_codes.get(None, len(self.levels))
         elif cell is None:
             return np.nan
-        elif self.kind == "number" and given in _NUMBERS and not self.origin:
+        elif self.is_plain and given in _NUMBERS:
             return np.inf if given is int and abs(cell) > LARGEST_EXACT_INTEGER else float(cell)
         elif self.kind == "boolean" and given in (bool, np.bool_):
             return float(cell)
@@ -69,7 +113,7 @@ class Feature:
         """Encoded values in the user's terms. A missing or unseen level, or a missing boolean, is None."""
         missing = np.isnan(codes)
         if self.kind == "category":
-            positions = np.where(missing, len(self.levels), codes).astype(np.int64)
+            positions = np.where(missing, len(self.levels), codes).round().astype(np.int64)
             return np.array([*self.levels, None], dtype=object)[positions]
         if self.kind == "boolean":
             return np.where(missing, np.array(None), codes > 0.5) if missing.any() else codes > 0.5
@@ -78,9 +122,35 @@ class Feature:
             return elapsed if self.duration else np.datetime64(0, "us") + elapsed
         return codes + float(self.origin)
 
+    def _ranks(self, column: Column, codes: np.ndarray) -> np.ndarray:
+        """An undeclared level has no place. It counts as missing only where that marks the row as outside."""
+        unseen = codes == len(self.levels)
+        if self.levels[-1] is None and unseen.any():
+            column.refuse(unseen, "the order of levels in training has no place for it. Correct it, or make it None.")
+        return np.where(unseen | column.missing, np.nan, codes)
+
+    def _read_text(self, text: str) -> Any:
+        """The value in "true" or "88 kg", if training had that kind and unit. Else the text itself."""
+        if self.kind == "boolean":
+            return {"true": True, "false": False}.get(_loosely(text), text)
+        digits = text.replace(self.unit, "", 1).strip()
+        if not (self.unit and self.unit in text and _PLAIN_NUMBER.fullmatch(digits)):
+            return text
+        doubtful = _MAYBE_THOUSANDS.fullmatch(digits) and self.is_usual(np.array([1000 * float(digits)]))
+        return text if doubtful else float(digits)
+
+    def _are_shares(self, values: np.ndarray) -> bool:
+        return not (np.abs(values) > 1).any() and self.is_usual(100 * values) and not self.is_usual(values)
+
     @cached_property
     def _level_codes(self) -> dict[str | None, int]:
         return {level: code for code, level in enumerate(self.levels)}
+
+    @cached_property
+    def _loose_codes(self) -> dict[str, int]:
+        keys = [_loosely(level) for level in self.levels if level is not None]
+        counts = Counter(keys)
+        return {key: code for code, key in enumerate(keys) if counts[key] == 1}
 
 
 def learn_feature(name: str, column: Column, keep: np.ndarray) -> Feature:
@@ -88,9 +158,9 @@ def learn_feature(name: str, column: Column, keep: np.ndarray) -> Feature:
     if column.kind == "other":
         _refuse_mixture(column)
     if column.kind == "category":
-        return Feature(name, "category", _levels(name, column, keep))
+        return Feature(name, "category", _levels(name, column, keep), ordered=bool(column.order))
     if column.kind == "number":
-        return Feature(name, "number", origin=_origin(column, keep))
+        return Feature(name, "number", origin=_origin(column, keep), unit=column.unit, scale=_scale(column, keep))
     if column.kind == "boolean":
         return Feature(name, "boolean")
     return Feature(name, "date", duration=column.kind == "duration")
@@ -123,6 +193,13 @@ def level_name(label: Any) -> str:
     return str(label)
 
 
+def _loosely(level: str) -> str:
+    """A level without what programs and typists change in passing: case, spacing, and a number's idle zeros."""
+    text = " ".join(unicodedata.normalize("NFC", level).casefold().split())
+    number = _DECIMAL.fullmatch(text)
+    return "".join(number.groups("")) if number else text
+
+
 def as_numbers(column: Column, origin: int = 0) -> np.ndarray:
     """A column of numbers less `origin`, with NaN where it is missing. Refuses text and infinity."""
     column = _convert(column, "number")
@@ -136,10 +213,19 @@ def as_numbers(column: Column, origin: int = 0) -> np.ndarray:
 def _levels(name: str, column: Column, keep: np.ndarray) -> tuple[str | None, ...]:
     labels, codes = column.distinct()
     counts = np.bincount(codes[keep] + 1, minlength=len(labels) + 1)
-    seen = np.flatnonzero(counts[1:])
+    seen = column.order or [labels[position] for position in np.flatnonzero(counts[1:]).tolist()]
     check_limit("levels", len(seen) + bool(counts[0]), f" in column {name!r}")
-    names = sorted({level_name(labels[position]) for position in seen.tolist()})
+    names = list(dict.fromkeys(map(level_name, seen))) if column.order else sorted(set(map(level_name, seen)))
     return (*names, None) if counts[0] else tuple(names)
+
+
+def _scale(column: Column, keep: np.ndarray) -> tuple[int, ...]:
+    """The powers of ten around the middle 90% of the sizes, zeros aside."""
+    step = len(keep) // _ROWS_FOR_SCALE + 1
+    sizes = np.abs(column.values[::step][keep[::step] & ~column.missing[::step]].astype(np.float64))
+    powers = np.sort(np.log10(sizes[(sizes > 0) & (sizes < np.inf)]))
+    tail = len(powers) // 20
+    return (int(np.floor(powers[tail])), int(np.ceil(powers[-1 - tail]))) if len(powers) else ()
 
 
 def _origin(column: Column, keep: np.ndarray) -> int:
@@ -173,17 +259,16 @@ def _days(column: Column) -> np.ndarray:
     return np.where(column.missing, np.nan, whole.astype(np.int64) + (times - whole) / _DAY)
 
 
-def _convert(column: Column, kind: CellKind) -> Column:
-    """The column as this kind, or an error at its first cell of another. ISO 8601 text counts as a date."""
+def _convert(column: Column, kind: CellKind, parse: Callable[[str], Any] = str, reason: str = "") -> Column:
+    """The column as this kind, or an error at its first cell of another. Text is first given to `parse`."""
     accepted = ("number", "boolean") if kind == "number" else (kind,)
     if column.kind in accepted:
         return column
     labels, codes = column.distinct()
-    if kind == "date":
-        labels = [_parse_date(label) if isinstance(label, str) else label for label in labels]
+    labels = [parse(label) if isinstance(label, str) else label for label in labels]
     wrong = np.array([*(kind_of(type(label)) not in accepted for label in labels), False])[codes]
     if wrong.any():
-        column.refuse(wrong, f"expected {_PLURALS[kind]}. Correct the cell, or convert the column.")
+        column.refuse(wrong, reason or f"expected {_PLURALS[kind]}. Correct the cell, or convert the column.")
     return read_column(np.fromiter([*labels, None], object)[codes], column.title)
 
 

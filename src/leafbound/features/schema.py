@@ -4,13 +4,13 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from leafbound.features.columns import Column, read_column
-from leafbound.features.encoding import Feature, learn_feature, level_name
+from leafbound.features.columns import Column
+from leafbound.features.encoding import Feature, learn_feature
 from leafbound.features.tables import AnyTable, ArrayTable, as_table
 from leafbound.features.vectors import read_columns
 from leafbound.runtime.caching import cached_property
@@ -19,10 +19,14 @@ from leafbound.spelling import listing
 
 @dataclass(frozen=True)
 class Schema:
-    """The features, in the matrix's order. `named` is False for an array, whose names are x0, x1, ..."""
+    """The features, in the matrix's order. `named` is False for an array, whose names are x0, x1, ...
+
+    `response` is the name that y came with, if any.
+    """
 
     features: tuple[Feature, ...]
     named: bool
+    response: str | None = field(default=None, compare=False)
 
     @property
     def names(self) -> list[str]:
@@ -30,8 +34,8 @@ class Schema:
 
     @property
     def level_counts(self) -> np.ndarray:
-        """Each feature's number of levels; 0 unless it is a category."""
-        return np.array([len(feature.levels) for feature in self.features], np.int64)
+        """Each feature's number of levels; 0 unless it is a category without an order."""
+        return np.array([0 if feature.ordered else len(feature.levels) for feature in self.features], np.int64)
 
     def index(self, feature: str | int) -> int:
         """The position of a feature given by name or by position."""
@@ -57,11 +61,10 @@ class Schema:
         places = zip(positions or range(len(self.features)), self._names, strict=True)
         return self._encode_columns([_column(table, position, name) for position, name in places])
 
-    def level_names(self, X: Any, j: int) -> np.ndarray:
-        """Each row's level of feature j by name, which tells apart the unseen levels that `encode` does not."""
+    def column(self, X: Any, j: int) -> Column:
+        """Feature j as X has it, which tells apart the unseen levels that `encode` does not."""
         table = as_table(X)
-        labels, codes = _column(table, (self._locate(table) or range(j + 1))[j], self._names[j]).distinct()
-        return np.array([*map(level_name, labels), None], object)[codes]
+        return _column(table, (self._locate(table) or range(j + 1))[j], self._names[j])
 
     def encode_values(self, j: int, values: Any) -> np.ndarray:
         """Values of feature j, given in the user's terms, as they stand in the matrix."""
@@ -69,7 +72,7 @@ class Schema:
         columns = read_columns(values, f"Column {feature.name!r}")
         if len(columns) != 1:
             raise ValueError(f"Give the values of {feature.name!r} as a flat list.")
-        return feature.encode(columns[0])
+        return feature.encode(replace(columns[0], unit=feature.unit))
 
     def decode_values(self, j: int, codes: Any) -> np.ndarray:
         """The inverse of `encode_values`: level names, datetime64, timedelta64, booleans or floats."""
@@ -81,7 +84,7 @@ class Schema:
 
     @cached_property
     def _all_plain_numbers(self) -> bool:
-        return all(feature.kind == "number" and not feature.origin for feature in self.features)
+        return all(feature.is_plain for feature in self.features)
 
     def _locate(self, table: AnyTable) -> list[int] | None:
         """Where each feature stands in the table; None if its columns are the features, in order."""
@@ -159,7 +162,7 @@ def learn_schema(X: Any, keep: np.ndarray | None = None) -> tuple[Schema, np.nda
 
 
 def _column(table: AnyTable, position: int, name: str) -> Column:
-    return read_column(table.cells(position), f"Column {name!r}")
+    return table.column(position, f"Column {name!r}")
 
 
 def _refuse_numbers_made_text(columns: list[Column]) -> None:

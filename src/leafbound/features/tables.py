@@ -1,13 +1,21 @@
 """Arrays, lists and dataframes behind one interface: a shape, names and columns."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 from scipy.sparse import issparse
 
-from leafbound.runtime.limits import check_limit
+from leafbound.features.columns import Column, read_column
+from leafbound.runtime.limits import check_limit, check_memory
+
+# The key under which an Arrow field tells a column's `unit` or `order`, as JSON.
+FIELD_KEY = b"leafbound"
+# A fit holds about this many times the dense matrix: the copy in the sample's order, its ranks and its bins.
+_COPIES_IN_A_FIT = 5
 
 
 class ArrayTable:
@@ -19,9 +27,8 @@ class ArrayTable:
         self.array = array
         self.shape = array.shape
 
-    def cells(self, position: int) -> Any:
-        """One column, as `read_column` takes it."""
-        return self.array[:, position]
+    def column(self, position: int, title: str) -> Column:
+        return read_column(self.array[:, position], title)
 
     def numbers(self, positions: Sequence[int] | None) -> np.ndarray | None:
         """These columns (None for all) as one block, if they are plain numbers."""
@@ -43,8 +50,8 @@ class PandasTable:
         self.shape = frame.shape
         self.names = list(map(str, frame.columns.tolist()))
 
-    def cells(self, position: int) -> Any:
-        return self.frame.iloc[:, position]
+    def column(self, position: int, title: str) -> Column:
+        return read_column(self.frame.iloc[:, position], title)
 
     def numbers(self, positions: Sequence[int] | None) -> np.ndarray | None:
         array = (self.frame if positions is None else self.frame.take(positions, axis=1)).to_numpy()
@@ -55,26 +62,27 @@ class PandasTable:
 
 
 class NarwhalsTable:
-    """Any other dataframe."""
+    """Any other dataframe. `told` is what Arrow's fields say of some columns, by position."""
 
-    def __init__(self, frame: nw.DataFrame[Any], names: list[str]) -> None:
+    def __init__(self, frame: nw.DataFrame[Any], names: list[str], told: dict[int, dict[str, Any]]) -> None:
         self.frame = frame
         self.shape = frame.shape
         self.names = names
-        self._keys = frame.columns
+        self._keys, self._told = frame.columns, told
 
-    def cells(self, position: int) -> Any:
-        return self.frame.get_column(self._keys[position]).to_native()
+    def column(self, position: int, title: str) -> Column:
+        column = read_column(self.frame.get_column(self._keys[position]).to_native(), title)
+        return replace(column, **self._told[position]) if position in self._told else column
 
     def numbers(self, positions: Sequence[int] | None) -> np.ndarray | None:
-        if self.shape[0] == 1:  # `first_row` is faster.
+        if self.shape[0] == 1 or self._told:  # `first_row` is faster, and a block has no units.
             return None
         frame = self.frame if positions is None else self.frame[:, positions]
         plain = set(frame.schema.values()) <= {nw.Float64(), nw.Float32(), nw.Int64(), nw.Int32()}
         return frame.to_numpy() if plain else None
 
     def first_row(self) -> Sequence[Any]:
-        return self.frame.row(0)
+        return () if self._told else self.frame.row(0)
 
 
 AnyTable = ArrayTable | PandasTable | NarwhalsTable
@@ -84,7 +92,7 @@ def as_table(X: Any) -> AnyTable:
     """Wrap a user's X, and refuse one that is not a table, is empty or is past the limits."""
     table = as_frame(X)
     if table is None:
-        array = as_array(X, "X")
+        array = _dense(X) if issparse(X) else as_array(X, "X")
         if array.ndim != 2:
             raise ValueError(
                 f"X must be a 2-D array or a dataframe, but this {type(X).__name__} has shape {array.shape}. "
@@ -111,13 +119,26 @@ def as_frame(data: Any) -> AnyTable | None:
         return PandasTable(data)
     if nw.dependencies.is_pyarrow_table(data):  # Its names may repeat, which narwhals refuses.
         numbered = data.rename_columns(list(map(str, range(data.num_columns))))
-        return NarwhalsTable(nw.from_native(numbered, eager_only=True), data.column_names)
+        notes = (field.metadata or {} for field in data.schema)
+        told = {position: json.loads(note[FIELD_KEY]) for position, note in enumerate(notes) if FIELD_KEY in note}
+        return NarwhalsTable(nw.from_native(numbered, eager_only=True), data.column_names, told)
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         return as_frame(frame.collect())
     if isinstance(frame, nw.DataFrame):
-        return NarwhalsTable(frame, list(map(str, frame.columns)))
+        return NarwhalsTable(frame, list(map(str, frame.columns)), {})
     return None
+
+
+def _dense(X: Any) -> np.ndarray:
+    """A sparse matrix with its zeros written out, since trees cut every column by rank."""
+    rows, columns = X.shape[0], X.shape[-1] if X.ndim > 1 else 1
+    check_memory(
+        8 * _COPIES_IN_A_FIT * rows * columns,
+        f"A sparse X of {rows:,} rows and {columns:,} columns is used as a dense one, which",
+        "Pass categories as they are, without one-hot encoding, or fewer columns, or fewer queries at a time.",
+    )
+    return X.toarray(order="C")
 
 
 def as_array(data: Any, title: str) -> np.ndarray:
@@ -125,7 +146,7 @@ def as_array(data: Any, title: str) -> np.ndarray:
     if type(data) is np.ndarray:
         return data
     if issparse(data):
-        raise TypeError(f"{title} is sparse, and sparse input is not supported. Pass {title}.toarray().")
+        raise TypeError(f"{title} is sparse, which only X may be. Pass {title}.toarray().")
     if isinstance(data, np.ma.MaskedArray):
         blank = np.nan if data.dtype.kind == "f" else np.array(None)
         return np.where(np.ma.getmaskarray(data), blank, data.data)

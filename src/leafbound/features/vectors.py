@@ -1,6 +1,7 @@
 """What comes with a table, one entry per row: responses, class labels, weights and groups."""
 
 import warnings
+from itertools import combinations
 from typing import Any
 
 import narwhals as nw
@@ -11,6 +12,33 @@ from leafbound.features.columns import Column, read_column
 from leafbound.features.encoding import as_numbers
 from leafbound.features.tables import ArrayTable, as_array, as_frame
 from leafbound.runtime.limits import check_limit
+
+
+def check_aligned(X: Any, **others: Any) -> None:
+    """Refuse pandas objects that have the same row labels in different orders.
+
+    Rows are paired by position, and pandas would pair them by label. Labels that differ as sets, as after
+    `reset_index` or a lag, allow only the first reading.
+    """
+    is_pandas = nw.dependencies.is_pandas_dataframe, nw.dependencies.is_pandas_series
+    indexes = [(title, data.index) for title, data in ({"X": X} | others).items() if any(f(data) for f in is_pandas)]
+    for (first, index), (title, other) in combinations(indexes, 2):
+        if len(index) != len(other) or index.equals(other) or index.nlevels != other.nlevels:
+            continue
+        codes = index.append(other).factorize(use_na_sentinel=False)[0].reshape(2, -1)
+        if (differs := codes[0] != codes[1]).any() and np.array_equal(*np.sort(codes)):
+            row = int(differs.argmax())
+            raise ValueError(
+                f"{first} and {title} have the same index labels in another order: row {row} (counting from 0) is "
+                f"labelled {index[row]} in {first} and {other[row]} in {title}. To pair rows by label, pass "
+                f"{title}.loc[{first}.index]. If they already agree by position, pass {title}.to_numpy()."
+            )
+
+
+def response_name(y: Any) -> str | None:
+    """The name of a Series, or of a frame's only column, if that is text."""
+    names = [getattr(y, "name", None)] if _is_series(y) else getattr(y, "column_names", getattr(y, "columns", []))
+    return str(names[0]) if len(names) == 1 and isinstance(names[0], str) and names[0] else None
 
 
 def read_response(y: Any, rows: int) -> np.ndarray:
@@ -105,7 +133,7 @@ def read_columns(data: Any, title: str) -> list[Column]:
     width = table.shape[1]
     check_limit("columns", width, f" in {title}")
     titles = [title] if width == 1 else [f"Column {name!r} of {title}" for name in table.names or range(width)]
-    return [read_column(table.cells(position), each) for position, each in enumerate(titles)]
+    return [table.column(position, each) for position, each in enumerate(titles)]
 
 
 def _is_series(data: Any) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from leafbound.features.pairs import pair_rows
 from leafbound.features.schema import Schema
 from leafbound.runtime.arrays import Floats, Ints
 from leafbound.runtime.threads import blocks, run_all
@@ -59,13 +60,7 @@ def partial_means(rows: Floats, weight: Floats | None, features: list[int], poin
 
 def differences(schema: Schema, first: Any, second: Any, average: bool) -> Functionals:
     """f(first) − f(second), row by row or averaged. A single row on either side is repeated."""
-    X1, X0 = schema.encode(first), schema.encode(second)
-    if len(X1) != len(X0) and 1 not in (len(X1), len(X0)):
-        raise ValueError(f"A contrast pairs rows, but its two tables have {len(X1):,} and {len(X0):,}.")
-    X1, X0 = np.broadcast_arrays(X1, X0)
-    differ = ((X1 != X0) & ~(np.isnan(X1) & np.isnan(X0))).any(axis=1)  # Equal points differ by exactly zero.
-    for j in np.flatnonzero((schema.level_counts > 0) & (schema.level_counts == X1).any(axis=0)).tolist():
-        differ |= schema.level_names(first, j) != schema.level_names(second, j)  # Unseen levels share one code.
+    X1, X0, differ = pair_rows(schema, first, second)  # Equal points differ by exactly zero.
     pairs = sparse.csr_array(differ[None] / len(X1)) if average else sparse.diags_array(differ.astype(float))
     return Functionals(np.vstack([X1, X0]), sparse.csr_array(sparse.hstack([pairs, -pairs])))
 
