@@ -30,7 +30,8 @@ ESTIMATORS = [
     BoostedForestClassifier(n_estimators=10, random_state=0),
 ]
 EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": "Copies of a row may be drawn apart; a weighted row is one row."
+    f"check_sample_weight_equivalence_on_{form}_data": "Copies of a row may be drawn apart; a weighted row is one row."
+    for form in ("dense", "sparse")
 }
 
 pytestmark = pytest.mark.filterwarnings("ignore:No tree")

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from leafbound.estimands.mean import Rate
 from leafbound.estimators.estimator import Estimator
 from leafbound.estimators.parameters import check_level
 from leafbound.features.schema import learn_schema
-from leafbound.features.vectors import per_exposure, read_groups, read_weights
+from leafbound.features.vectors import check_aligned, per_exposure, read_groups, read_weights, response_name
 from leafbound.learners.blend import PARTS
 from leafbound.learners.forest import PlainForest
 from leafbound.learners.part import Part
@@ -49,12 +49,14 @@ class BaseForest(Estimator[Model]):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, exposure: Any = None) -> Self:
         check_n_jobs(self.n_jobs)
+        check_aligned(X, y=y, sample_weight=sample_weight, groups=groups, exposure=exposure)
         schema, matrix = learn_schema(X)
         weight = read_weights(sample_weight, len(matrix))
         response, learned = self._read_response(y, len(matrix))
         response, weight = per_exposure(response, weight, exposure)
         if weight is not None and not weight.all():
             schema, matrix = learn_schema(X, keep=weight > 0)
+        schema = replace(schema, response=response_name(y))
         estimand = self._estimand if exposure is None else Rate
         settings = read_settings(self.get_params(deep=False), matrix.shape[1], self._estimand)
         if settings.smoothness and len(self._parts) > 1:
@@ -128,6 +130,7 @@ class BaseForest(Estimator[Model]):
 
     def average(self, X: Any, *, sample_weight: Any = None, level: float = 0.95) -> Answer:
         """The mean of f over the rows of X."""
+        check_aligned(X, sample_weight=sample_weight)
         matrix = self._model.schema.encode(X)
         return self._answer(mean_of(matrix, read_weights(sample_weight, len(matrix))), level, scalar=True)
 
@@ -250,7 +253,7 @@ class BaseForest(Estimator[Model]):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = tags.input_tags.sparse = True
         return tags
 
     def _read_response(self, y: Any, rows: int) -> tuple[Floats, dict[str, Any]]:

@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 from leafbound.estimands.mean import Probabilities
 from leafbound.estimators.base import BaseForest, Blended
 from leafbound.estimators.parameters import PartitionParameters, check_level
-from leafbound.features.vectors import read_labels, read_weights
+from leafbound.features.vectors import check_aligned, read_labels, read_weights
 from leafbound.learners.boosted.part import BoostedChains
 from leafbound.learners.forest import PlainForest
 from leafbound.learners.smooth.part import SmoothPart
@@ -41,6 +41,7 @@ class BaseClassifier(ClassifierMixin, BaseForest):
     def evaluate(self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None) -> ClassEvaluation:
         """The log loss, Brier score, AUC and accuracy on new data, beside those out of bag."""
         check_level(level)
+        check_aligned(X, y=y, sample_weight=sample_weight)
         matrix, classes = self._model.schema.encode(X), self.classes_.tolist()
         weight, (labels, codes) = read_weights(sample_weight, len(matrix)), read_labels(y, len(matrix))
         indicators = np.array([[label == known for known in classes] for label in labels.tolist()], float)
@@ -51,6 +52,11 @@ class BaseClassifier(ClassifierMixin, BaseForest):
             )
         with self._threads():
             return evaluate_classes(self._model, matrix, indicators[codes], weight)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of the predictions for X."""
+        check_aligned(X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
 
     @property
     def oob_score_(self) -> float:

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from leafbound.estimands.mean import Mean
 from leafbound.estimators.base import BaseForest, Blended
 from leafbound.estimators.parameters import PartitionParameters, check_level, read_levels, read_numbers, read_request
-from leafbound.features.vectors import per_exposure, read_response, read_weights
+from leafbound.features.vectors import check_aligned, per_exposure, read_response, read_weights
 from leafbound.learners.blend import PARTS
 from leafbound.learners.forest import PlainForest
 from leafbound.learners.local_linear import LocalLinearForest
@@ -125,6 +125,7 @@ class BaseRegressor(RegressorMixin, BaseForest):
     ) -> Evaluation:
         """The error on new data, and the coverage and width of the interval for a new Y, beside those out of bag."""
         check_level(level)
+        check_aligned(X, y=y, sample_weight=sample_weight, exposure=exposure)
         matrix, outputs = self._model.schema.encode(X), self._model.sample.y.shape[1]
         weight, response = read_weights(sample_weight, len(matrix)), read_response(y, len(matrix))
         if response.shape[1] != outputs:
@@ -134,6 +135,11 @@ class BaseRegressor(RegressorMixin, BaseForest):
             raise ValueError(f"This model was fitted {fitted} an exposure, so evaluate it {fitted} one too.")
         with self._threads():
             return evaluate_regression(self._model, matrix, *per_exposure(response, weight, exposure), level)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The R² of the predictions for X."""
+        check_aligned(X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
 
     @property
     def oob_score_(self) -> float:

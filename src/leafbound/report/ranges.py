@@ -56,6 +56,6 @@ def _labels(schema: Schema, j: int, x: Floats, part: Ints) -> list[str]:
     ranges = [x[part == k] for k in range(part.max() + 1)]
     ends = feature_values(schema, j, np.ravel([(own.min(), own.max()) for own in ranges]))
     return [
-        lowest if lowest == highest else "(a rarer level)" if schema.features[j].levels else f"{lowest} to {highest}"
+        lowest if lowest == highest else "(a rarer level)" if schema.level_counts[j] else f"{lowest} to {highest}"
         for lowest, highest in zip(ends[::2], ends[1::2], strict=True)
     ]

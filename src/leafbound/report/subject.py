@@ -30,7 +30,7 @@ class Subject:
         check_is_fitted(estimator, "model_")
         self.estimator: Any = estimator
         self.model, self.sample = estimator.model_, estimator.model_.sample
-        self.metadata: dict[str, Any] = getattr(estimator, "metadata_", {})
+        self.metadata: dict[str, Any] = {"target": self.model.schema.response} | getattr(estimator, "metadata_", {})
         self.classes: list[Any] | None = self.estimator.classes_.tolist() if hasattr(estimator, "classes_") else None
         self.output_count, self.units = self.sample.y.shape[1], self.sample.unit_name
         self.rows = self.sample.leading(_SHOWN_ROWS)

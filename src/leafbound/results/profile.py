@@ -112,7 +112,7 @@ def _default_grid(model: Model, j: int) -> Floats:
     """All of a feature's values if they are few, else its commonest levels or the middle 98% of its numbers."""
     observed = model.sample.X[:, j][~np.isnan(model.sample.X[:, j])]
     distinct, counts = np.unique(observed, return_counts=True)
-    if len(distinct) <= _POINTS or model.sample.level_counts[j]:
+    if len(distinct) <= _POINTS or model.schema.features[j].levels:
         return distinct[np.sort(np.argsort(-counts, kind="stable")[:_POINTS])]
     low, high = np.quantile(observed, [0.01, 0.99])
     return np.linspace(low, high, _POINTS) if low < high else np.linspace(distinct[0], distinct[-1], _POINTS)

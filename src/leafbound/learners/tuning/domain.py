@@ -23,7 +23,7 @@ class OutsideDomain(RowError):
 def stated_limits(schema: Schema, domain: Any) -> Floats:
     """Lower and upper limits as (2, features), with NaN where none is stated.
 
-    Limits apply to numbers and dates. A category has none, and a boolean runs from 0 to 1.
+    Limits apply to numbers and dates. A boolean runs from 0 to 1, and an ordered category over its positions.
     """
     kinds = np.array([feature.kind for feature in schema.features])
 
@@ -34,6 +34,9 @@ def stated_limits(schema: Schema, domain: Any) -> Floats:
 
     stated = np.array(resolve_domain(domain, schema.names, to_number))
     stated[:, kinds == "boolean"] = [[0.0], [1.0]]
+    for j, feature in enumerate(schema.features):
+        if feature.ordered:
+            stated[:, j] = 0, sum(level is not None for level in feature.levels) - 1
     return stated
 
 
