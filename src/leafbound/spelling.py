@@ -21,6 +21,10 @@ def listing(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(repr(str(name)[:60]) for name in names[:most]) + rest
 
 
+def row_listing(rows: Sequence[int], most: int = 5) -> str:
+    return "row" + "s" * (len(rows) > 1) + " " + ", ".join(map(str, rows[:most])) + ", ..." * (len(rows) > most)
+
+
 def printable(text: str) -> str:
     """The text with its control characters spelled out, since a terminal would obey them."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

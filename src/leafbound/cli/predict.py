@@ -53,19 +53,19 @@ def predict(
         check_output(out, model, table)
     wanted = Wanted(level, side.value, numbers("--quantiles", quantiles), numbers("--exceed", exceed))
     forest = leafbound.load(model).set_params(n_jobs=n_jobs, verbose=False)
-    rows, outside, notes = 0, 0, []
+    rows, outside, notes = 0, 0, list[str]()
     with (
         _json_rows() if as_json and not out else table_writer(out) as write,
         row_counter("Predicting", wanted=bool(out) or not sys.stdout.isatty()) as advance,
     ):
-        for batch in stream_queries(forest, table, reading, {}):
+        for batch in stream_queries(forest, table, reading):
             with naming_rows(batch.rows):
                 answers = answer(forest, batch.values, wanted)
             typed = is_parquet(out) if out else as_json
             write(beside(batch.original_typed if typed else batch.original, answers))
             rows += len(answers)
             outside += answers["outside"].combine_chunks().true_count
-            notes += batch.notes
+            notes = batch.notes
             advance(len(answers))
     tell_notes(notes)
     unlike = f"{outside:,} unlike the training data (see 'outside')" if outside else "none unlike the training data"

@@ -5,11 +5,10 @@ from typing import Any
 
 from leafbound.cli.flags import ColumnFlags, Reading, number
 from leafbound.cli.terminal import show, show_json, tell_notes
-from leafbound.cli.training import choose_columns, metadata_for, unfit_columns
+from leafbound.cli.training import check_stored_kinds, choose_columns, metadata_for, unfit_columns
 from leafbound.cluster import ShardedForestRegressor
 from leafbound.files.atomic import check_not_input
 from leafbound.files.parquet import parquet_source
-from leafbound.files.read import blocks_and_last
 from leafbound.saving import save
 from leafbound.spelling import counted, figure
 from leafbound.storage.folders import check_destination
@@ -32,7 +31,6 @@ def fit(
         "--max-diameter": "max_diameter" in parameters,
         "--link": "link" in parameters,
         "--exposure": flags.exposure,
-        "--categories": flags.categories,
         "the flags for reading text, such as --missing": reading != Reading(),
     }
     if flag := next((flag for flag, given in unusable.items() if given), None):
@@ -41,12 +39,13 @@ def fit(
     check_destination(out)
     source, notes = parquet_source(table), list[str]()
     roles = (choice := choose_columns(source.names, str(table), flags)).roles
-    head = next(blocks_and_last(source))[0].cells[:_ROWS_TO_FIND_IDS]
+    head = next(source.blocks()).cells[:_ROWS_TO_FIND_IDS]
     # A column that is empty in the leading rows may have values later on.
     left_out = unfit_columns(
         head.select([name for name in roles.features if head[name].null_count < len(head)]), choice, notes
     )
     features = [name for name in roles.features if name not in (*left_out, *choice.labels)]
+    check_stored_kinds(head.select(features), choice)
     tell_notes(notes)
 
     model, folder = ShardedForestRegressor(**parameters), out.resolve().parent
