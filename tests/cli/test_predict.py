@@ -24,7 +24,10 @@ def test_answers_follow_the_input_and_match_the_library(fit, run, write, columns
     expected = leafbound.load("m").predict_table(pa.table({"x": [0.5, 9], "site": ["south", "west"]}), 0.8)
     for name in ADDED[:5]:
         assert [float(row[name]) for row in result.rows] == getattr(expected, name).tolist()
-    assert result.err == "Predicted 2 rows, 1 unlike the training data (see 'outside').\n"
+    assert result.err.splitlines() == [
+        "Note: Column 'site' has levels that training lacked: 'west'.",
+        "Predicted 2 rows, 1 unlike the training data (see 'outside').",
+    ]
 
 
 def test_one_side_quantiles_and_exceedance_in_every_format(fit, run, columns):

@@ -190,7 +190,9 @@ def test_bad_input_is_named_and_leaves_nothing_behind(change, options, message, 
 def test_files_that_disagree_are_refused(tmp_path):
     draw(50).to_parquet(tmp_path / "0.parquet")
     draw(50).assign(b="text").to_parquet(tmp_path / "1.parquet")
-    with pytest.raises(ValueError, match=r"'b' holds .*string in .*, and double in another file"):
+    with pytest.raises(
+        ValueError, match=r"1\.parquet .*other files.*Field b has incompatible types: double vs .*string"
+    ):
         fit(tmp_path)
     draw(50).drop(columns="b").to_parquet(tmp_path / "1.parquet")
     with pytest.raises(ValueError, match=r"1\.parquet: There is no column 'b'"):

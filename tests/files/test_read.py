@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from leafbound.features.encoding import Feature
 from leafbound.files import sources
 from leafbound.files.options import TableOptions
 from leafbound.files.read import read_table, stream_table
@@ -35,8 +36,12 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(sources, "_CHUNK_BYTES", 1)
 
 
+def batches(path, kinds, **options):
+    return list(stream_table(path, [Feature(*each) for each in kinds.items()], TableOptions(**options)))
+
+
 def streamed(path, kinds, **options):
-    return pa.concat_tables(b.values for b in stream_table(path, kinds, TableOptions(**options))).to_pydict()
+    return pa.concat_tables(batch.values for batch in batches(path, kinds, **options)).to_pydict()
 
 
 def column(file, cells, **options):
@@ -87,6 +92,14 @@ def test_untidy_files_give_the_clean_result(file, text):
         (["31 Jan 2024", "February 1, 2024"], {}, [datetime(2024, 1, 31), datetime(2024, 2, 1)]),
         (["01/02/24"], {"date_format": "%d/%m/%y"}, [datetime(2024, 2, 1)]),
         (["2024-01-01T05:30+05:30"], {}, [datetime(2024, 1, 1)]),
+        (["Fri 30 Aug 2024", "Monday, April 1st, 2024"], {}, [datetime(2024, 8, 30), datetime(2024, 4, 1)]),
+        (["Fri Aug 30 10:00:00 GMT+0200 2024"], {}, [datetime(2024, 8, 30, 8)]),
+        (["2024/01/02", "13/01/2024", "03/01/2024"], {}, [datetime(2024, 1, day) for day in (2, 13, 3)]),
+        (["1,200 sq ft", "95.5 sq ft"], {}, [1200, 95.5]),
+        (["45m2", "60 m2"], {}, [45, 60]),
+        (["12 Main St", "7 Elm Road"], {}, ["12 Main St", "7 Elm Road"]),
+        (["Heat (1995)", "May", "2020 Q1"], {}, ["Heat (1995)", "May", "2020 Q1"]),
+        (["01234", "1234", "90210"], {}, ["01234", "1234", "90210"]),
     ],
 )
 def test_spellings(file, cells, options, expected):
@@ -104,6 +117,12 @@ def test_spellings(file, cells, options, expected):
         (["1.5", "2.5", "3,5"], "'v', row 4: '3,5'"),
         (["1", "inf"], "row 3: 'inf' is infinite"),
         (["2", "1.234"], "row 3: '1.234'.*--decimal"),
+        (["1", "-1.7976931348623157e+308"], "row 3: '-1.797.*is infinite, or nearly"),
+        (["a", "#REF!", "b"], "'v', row 3: '#REF!' is a spreadsheet's error"),
+        (["31/01/2024", "30/01/2024", "01/29/2024"], "row 4: '01/29/2024'"),
+        (["31 Jan 2024", "30 Jan 2024", "2024"], "row 4: '2024'"),
+        (["31-Jan-24"], "row 2: '31-Jan-24'.*--date-format"),
+        (["31 Jan 2024", "31 Jan 2024 10:00 EST"], "row 3"),
         (["01/02/2024"], "row 2: '01/02/2024'.*--date-format"),
         (["2024-01-01", "2024-02-30", "2024-03-01"], "row 3: '2024-02-30'"),
         (["1", "2;3", "4"], "Row 3 .* has 3 cells"),
@@ -120,6 +139,10 @@ def test_refusals_name_the_cell(file, cells, message):
     [
         ("", "empty"),
         ('a,b\n1,"x\n2,y\n3,z\n', "Row 2 .* never closed"),
+        ('a,b\n1,"as is\n2,y\n3,pipe 3/4"\n4,z\n', "Row 2 .* never closed in its row, and takes in the next 2"),
+        ('a,b,c\n1,ok,2\n2,"x,3\n3,y",4\n', "Row 3 .* never closed"),
+        ("km\tprice\n0\t300\n42.375\t194\n", "'km', row 3: '42.375'.*--decimal"),
+        ("km,litres\n950,1.6\n80.000,1.2\n", "'km', row 3: '80.000'.*--decimal"),
         ("a,b\n1,2,5\n2,3,5\n", "Row 2 .* 3 cells"),
         ("1,2.5\n3,4.5\n", "--header-row 1"),
         ("a,a\n1,2\n", "2 columns named 'a'"),
@@ -147,7 +170,7 @@ def test_unused_columns_are_not_judged_and_pass_through(file):
     path = file("X,code,code,bad\n1,007,NA,1\n2,010,ZA,oops\n")
     assert read_table(path, drop=["code", "bad"]).kinds == {"X": "number"}
     assert read_table(path, columns=["x"]).kinds == {"x": "number"}
-    (batch,) = stream_table(path, {"x": "number"})
+    (batch,) = batches(path, {"x": "number"})
     assert [cells[0].as_py() for cells in batch.original.columns] == ["1", "007", "NA", "1"]
     assert [cells[0].as_py() for cells in batch.original_typed.columns] == [1, "007", "NA", "1"]
 
@@ -161,7 +184,7 @@ def test_an_unlabelled_row_of_sums_is_left_out(file):
 @pytest.mark.usefixtures("small_blocks")
 def test_late_evidence_settles_every_batch(file):
     path = file("x;d\n" + "1.234;01/02/2024\n" * 2000 + "0,5;13/02/2024\n")
-    assert len(list(stream_table(path, {"x": "number"}))) > 3
+    assert len(batches(path, {"x": "number"})) > 3
     values = streamed(path, {"x": "number", "d": "date"})
     assert (set(values["x"]), values["d"][0]) == ({1234, 0.5}, datetime(2024, 2, 1))
 
@@ -226,6 +249,7 @@ def test_a_damaged_file_is_a_value_error(tmp_path, name):
     [
         (["EU", "NA", "APAC", ""], {}, ["EU", "NA", "APAC", None]),
         (["EU", "NA"], {"missing": ("NA",)}, ["EU", None]),
+        (["EMEA", "NA", "LATAM"], {}, ["EMEA", "NA", "LATAM"]),
         (["YES", "NO", "NA"], {}, ["YES", "NO", None]),
         (["red", "NA"], {}, ["red", None]),
     ],
@@ -234,8 +258,20 @@ def test_na_is_a_level_among_codes(file, cells, options, expected):
     assert column(file, cells, **options) == expected
 
 
+def test_text_with_line_breaks_is_no_stray_quote(file):
+    notes = ["1 Main St,\nParis", "two\nlines", "a, b, c\nd"]
+    path = file("n,note\n" + "".join(f'{k},"{note}"\n' for k, note in enumerate(notes)))
+    assert read_table(path).values["note"].to_pylist() == notes
+
+
+def test_lines_past_the_csv_modules_limit(file):
+    names = [f"a_rather_long_name_{k}" for k in range(7000)]
+    path = file("\n".join(map(",".join, [names, ["1.5"] * 7000, ["2.5"] * 7000])))
+    assert read_table(path, columns=names[-1:]).values.to_pydict() == {names[-1]: [1.5, 2.5]}
+
+
 def test_known_levels_are_never_missing(file):
-    (batch,) = stream_table(file("v\nN/A\nNA\n"), {"v": "category"}, levels={"v": ["N/A"]})
+    (batch,) = stream_table(file("v\nN/A\nNA\n"), [Feature("v", "category", ("N/A",))])
     assert batch.values["v"].to_pylist() == ["N/A", None]
 
 

@@ -47,8 +47,8 @@ class Reading:
     sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None
     missing: Annotated[list[str] | None, Option(metavar="TEXT", help="Stands for no value. Repeatable.")] = None
 
-    def options(self, also_missing: Sequence[str] = ()) -> TableOptions:
-        return replace(TableOptions(**asdict(self)), missing=(*(self.missing or ()), *also_missing))
+    def options(self) -> TableOptions:
+        return replace(TableOptions(**asdict(self)), missing=tuple(self.missing or ()))
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,6 +1,6 @@
 """Reading a new table as a saved model's training table was read."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from leafbound.cli.flags import Reading
 from leafbound.cli.rows import with_target
-from leafbound.features.encoding import Kind, level_name
+from leafbound.features.encoding import Feature, level_name
 from leafbound.files.layout import locate
-from leafbound.files.read import Batch, stream_table
+from leafbound.files.read import Batch, read_table, remembered, stream_table
 from leafbound.files.roles import Roles
 from leafbound.files.sources import open_source
 
@@ -29,8 +29,8 @@ class Labelled(NamedTuple):
 
 
 def metadata_of(model: Any) -> dict[str, Any]:
-    """Empty for a model that was fitted in Python."""
-    return getattr(model, "metadata_", None) or {}
+    """A model that was fitted in Python knows at most its target."""
+    return {"target": model.model_.schema.response} | (getattr(model, "metadata_", None) or {})
 
 
 def class_names(model: Any) -> list[str]:
@@ -38,12 +38,8 @@ def class_names(model: Any) -> list[str]:
     return [level_name(label) for label in model.classes_.tolist()] if hasattr(model, "classes_") else []
 
 
-def stream_queries(model: Any, path: Path, reading: Reading, also: Mapping[str, Kind]) -> Iterator[Batch]:
-    """Batches of the model's features, with the kinds that they had in training, and of the columns in `also`."""
-    features = model.model_.schema.features
-    kinds = {feature.name: feature.kind for feature in features}
-    levels = {feature.name: feature.levels for feature in features} | dict.fromkeys(also, tuple(class_names(model)))
-    return stream_table(path, kinds | dict(also), reading.options(metadata_of(model).get("missing", ())), levels)
+def stream_queries(model: Any, path: Path, reading: Reading) -> Iterator[Batch]:
+    return stream_table(path, model.model_.schema.features, remembered(reading.options(), model))
 
 
 def read_labelled(
@@ -58,14 +54,14 @@ def read_labelled(
         except ValueError:
             notes.append(f"Training was weighted by {trained!r}. This table lacks it, so its rows count equally.")
     classes = class_names(model)
-    also: dict[str, Kind] = {name: "number" for name in (weights, exposure) if name}
-    also[target] = "category" if classes else "number"
-    parts, numbers = [], []
-    for batch in stream_queries(model, path, reading, also):
-        parts.append(batch.values)
-        numbers.append(batch.rows)
-        notes += batch.notes
-    values, rows = with_target(pa.concat_tables(parts), np.concatenate(numbers), target, notes)
+    named = {"weights": weights, "exposure": exposure, "target": target}
+    taught = model.model_.schema.names
+    also = {name: _as_trained(model, role, name) for role, name in named.items() if name and name not in taught}
+    if classes:
+        also[target] = Feature(target, "category", tuple(classes))
+    table = read_table(path, reading.options(), columns=[], like=model, known=list(also.values()))
+    notes += table.notes
+    values, rows = with_target(table.values, table.rows, target, notes)
     if (path.name, len(rows)) == (metadata_of(model).get("source"), model.model_.sample.size):
         notes.append("This looks like the training table. The model has seen these rows, so they flatter it.")
     y = values[target]
@@ -73,4 +69,10 @@ def read_labelled(
         y = y.cast(pa.from_numpy_dtype(model.classes_.dtype))
     roles = Roles(model.model_.schema.names, target, weights, [], exposure)
     keywords = {key: values[name] for key, name in {"sample_weight": weights, "exposure": exposure}.items() if name}
-    return Labelled(values.select(roles.features), y, roles, keywords, rows, sum(map(len, numbers)) - len(rows), notes)
+    return Labelled(values.select(roles.features), y, roles, keywords, rows, len(table.rows) - len(rows), notes)
+
+
+def _as_trained(model: Any, role: str, name: str) -> Feature:
+    """A column of numbers that is no feature, with the unit that its role had in training."""
+    unit = metadata_of(model).get("units", {}).get(role, "")
+    return Feature(name, "number", unit=unit)

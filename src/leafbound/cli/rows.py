@@ -8,9 +8,7 @@ import pyarrow as pa
 
 from leafbound.features.columns import RowError
 from leafbound.files.roles import Roles
-from leafbound.spelling import counted
-
-_MOST_LISTED = 5
+from leafbound.spelling import counted, row_listing
 
 
 def with_target(values: pa.Table, rows: np.ndarray, target: str, notes: list[str]) -> tuple[pa.Table, np.ndarray]:
@@ -20,10 +18,8 @@ def with_target(values: pa.Table, rows: np.ndarray, target: str, notes: list[str
         return values, rows
     if not known.any():
         raise ValueError(f"Column {target!r} is empty, so no row has a target.")
-    absent = rows[~known]
-    listed = ", ".join(map(str, absent[:_MOST_LISTED])) + (", ..." if len(absent) > _MOST_LISTED else "")
-    where = f"row {listed}" if len(absent) == 1 else f"rows {listed}"
-    notes.append(f"Left out {counted(len(absent), 'row')} with no value for {target!r}: {where}.")
+    absent = rows[~known].tolist()
+    notes.append(f"Left out {counted(len(absent), 'row')} with no value for {target!r}: {row_listing(absent)}.")
     return values.filter(known), rows[known]
 
 

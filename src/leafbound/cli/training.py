@@ -12,7 +12,9 @@ import pyarrow.compute as pc
 
 from leafbound.cli.flags import ColumnFlags
 from leafbound.cli.rows import with_target
-from leafbound.features.encoding import Kind
+from leafbound.features.encoding import LARGEST_EXACT_INTEGER, Kind
+from leafbound.features.tables import told_by
+from leafbound.files.kinds import infer_kind, stored_kind
 from leafbound.files.layout import locate
 from leafbound.files.options import TableOptions
 from leafbound.files.read import read_table
@@ -41,6 +43,7 @@ class Training:
     rows_without_target: int
     left_out: dict[str, str]
     notes: list[str]
+    units: dict[str, str]  # of the target, the weights and the exposure, where they have one
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -51,7 +54,8 @@ class Training:
     @property
     def metadata(self) -> dict[str, Any]:
         """What the model file keeps for the other commands."""
-        return metadata_for(self.source, self.roles) | {"missing": list(self.missing)}
+        units = {"units": self.units} if self.units else {}
+        return metadata_for(self.source, self.roles) | {"missing": list(self.missing), **units}
 
 
 def metadata_for(source: str, roles: Roles) -> dict[str, Any]:
@@ -118,6 +122,13 @@ def read_training(path: Path, flags: ColumnFlags, options: TableOptions, classif
         raise ValueError(" ".join([f"No column of {path} is left to predict {target!r} from.", *notes]))
     if not group_by:
         notes += _grouping_notes(features)
+    labels = values.select(group_by)
+    if long := [name for name in group_by if _may_be_rounded(labels[name])]:
+        exact = read_table(path, replace(options, categories=tuple(long)), columns=long)
+        own = exact.values.take(np.searchsorted(exact.rows, rows))
+        labels = pa.table({name: (own if name in long else labels)[name] for name in group_by})
+    named = {"target": target, "weights": weights, "exposure": exposure}
+    units = {role: told_by(values.schema.field(name)).get("unit") for role, name in named.items() if name}
     return Training(
         source=path.resolve().name if path.is_dir() else path.name,
         roles=choice.roles,
@@ -128,11 +139,12 @@ def read_training(path: Path, flags: ColumnFlags, options: TableOptions, classif
         weight=values[weights] if weights else None,
         exposure=values[exposure] if exposure else None,
         has_labels=classify,
-        groups=_groups(values.select(group_by), rows) if group_by else None,
+        groups=_groups(labels, rows) if group_by else None,
         rows=rows,
         rows_without_target=len(table.rows) - len(rows),
         left_out=left_out,
         notes=notes,
+        units={role: unit for role, unit in units.items() if unit},
     )
 
 
@@ -175,6 +187,23 @@ def unfit_columns(table: pa.Table, choice: Choice, notes: list[str]) -> dict[str
         remedy = "" if name in empty else f" To use it as a feature, pass {_flag('--keep', [name])}."
         notes.append(f"Left out the column {name!r}: {reason}.{remedy}")
     return reasons
+
+
+def check_stored_kinds(head: pa.Table, choice: Choice) -> None:
+    """Shards take Parquet's columns as they are stored. Refuse those that would otherwise be read as another kind."""
+    for name, column in zip(head.column_names, head.itercolumns(), strict=True):
+        stored = stored_kind(column.type) or "category"
+        kind = "category" if name in choice.categories else infer_kind(column, TableOptions())
+        if kind != stored and column.null_count < len(column):
+            remedy = f", or pass {_flag('--categories', [name])} if it holds labels" if stored == "category" else ""
+            raise ValueError(
+                f"Column {name!r} is stored as {column.type}, and --shards cannot read a {kind} from "
+                f"{str(column.drop_null()[0])[:60]!r}. Store it as a {kind}{remedy}."
+            )
+
+
+def _may_be_rounded(column: pa.ChunkedArray) -> bool:
+    return column.type == pa.float64() and (pc.max(pc.abs(column)).as_py() or 0) >= LARGEST_EXACT_INTEGER
 
 
 def _grouping_notes(features: pa.Table) -> list[str]:

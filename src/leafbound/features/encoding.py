@@ -14,7 +14,6 @@ import numpy as np
 from leafbound.features.columns import CellKind, Column, as_numpy_time, kind_of, read_column
 from leafbound.runtime.caching import cached_property
 from leafbound.runtime.limits import check_limit
-from leafbound.spelling import figure
 
 Kind = Literal["number", "boolean", "date", "category"]
 
@@ -25,8 +24,6 @@ _DAY = np.timedelta64(1, "D")
 _MICROSECONDS_PER_DAY = 86_400_000_000
 _ROWS_FOR_SCALE = 500
 _DECIMAL = re.compile(r"(?:\+|(-))?0*(\d+)(?:[.,]0{1,2}|(\.\d*[1-9])0*)?")
-_PLAIN_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)")
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 _PLURALS = {"number": "numbers", "boolean": "booleans", "date": "dates", "duration": "durations", "category": "text"}
 
 
@@ -66,10 +63,14 @@ class Feature:
         labels, codes = column.distinct()
         return np.array([self.code_of(name) for name in (*map(level_name, labels), None)])[codes]  # -1 is the last.
 
-    def is_usual(self, values: np.ndarray) -> bool:
-        """Whether these numbers are mostly of the size that training had. False if either is unknown."""
+    def is_usual(self, values: np.ndarray, power: int = 0) -> bool:
+        """Whether these numbers, times 10 to the `power`, are mostly of the size that training had."""
         sizes = np.abs(values[np.isfinite(values) & (values != 0)])
-        return bool(self.scale and len(sizes) and self.scale[0] <= np.log10(np.median(sizes)) <= self.scale[1])
+        return bool(self.scale and len(sizes) and self.scale[0] <= np.median(np.log10(sizes)) + power <= self.scale[1])
+
+    def takes_percent(self, shares: Any) -> bool:
+        """Whether training had 10, and not 0.1, for cells that show these shares as percentages."""
+        return self.unit == "%" or (bool(self.scale) and self._needs_hundred(np.asarray(shares)))
 
     def encode(self, column: Column) -> np.ndarray:
         """The column as floats: numbers as they are, dates in days, categories as positions in `levels`."""
@@ -77,18 +78,8 @@ class Feature:
             codes = self.level_codes(column).astype(np.float64)
             return self._ranks(column, codes) if self.ordered else codes
         if self.kind == "date":
-            return _days(_convert(column, "duration" if self.duration else "date", _parse_date))
-        if column.unit and self.unit and column.unit != self.unit:
-            column.refuse(~column.missing, f"it is in {column.unit!r}, and was in {self.unit!r} in training.")
-        reason = f"expected numbers in {self.unit!r}, as in training. Correct the cell, or convert the column."
-        numbers = _convert(column, "number", self._read_text, reason if self.unit else "")
-        values = as_numbers(numbers, self.origin)
-        if self.unit == "%" and not column.unit and column.kind == "number" and self._are_shares(values):
-            column.refuse(
-                np.abs(values) > 0,
-                f"training had percentages, mostly above {figure(10.0 ** self.scale[0])}, and these look like shares "
-                "of 1. Multiply them by 100 or, if they are percentages, write them as text such as '0.5%'.",
-            )
+            return _days(_convert(column, "duration") if self.duration else _dates(column))
+        values = self._numbers(column)
         if self.kind == "boolean" and (wrong := (values != 0) & (values != 1) & ~column.missing).any():
             column.refuse(wrong, "it held booleans when the model was fitted.")
         return values
@@ -129,18 +120,30 @@ class Feature:
             column.refuse(unseen, "the order of levels in training has no place for it. Correct it, or make it None.")
         return np.where(unseen | column.missing, np.nan, codes)
 
-    def _read_text(self, text: str) -> Any:
-        """The value in "true" or "88 kg", if training had that kind and unit. Else the text itself."""
+    def _numbers(self, written: Column) -> np.ndarray:
+        """In training's unit. Numbers without one are taken to be in it, unless they are shares for percentages."""
+        column = written
         if self.kind == "boolean":
-            return {"true": True, "false": False}.get(_loosely(text), text)
-        digits = text.replace(self.unit, "", 1).strip()
-        if not (self.unit and self.unit in text and _PLAIN_NUMBER.fullmatch(digits)):
-            return text
-        doubtful = _MAYBE_THOUSANDS.fullmatch(digits) and self.is_usual(np.array([1000 * float(digits)]))
-        return text if doubtful else float(digits)
+            column = _convert(written, "number", lambda text: {"true": 1, "false": 0}.get(_loosely(text), text))
+        elif _is_text(written):
+            from leafbound.features.text.frames import read_numbers
 
-    def _are_shares(self, values: np.ndarray) -> bool:
-        return not (np.abs(values) > 1).any() and self.is_usual(100 * values) and not self.is_usual(values)
+            column = read_numbers(written, self.is_usual)
+        values = as_numbers(column, self.origin)
+        if self.unit and column.unit not in ("", self.unit):
+            written.refuse(~column.missing, f"it is in {column.unit!r}, and was in {self.unit!r} in training.")
+        if self.unit == "%" and not column.unit and not (np.abs(values) > 1).any() and self._needs_hundred(values):
+            advice = "Multiply them by 100 or, if they are percentages, write them as text such as '0.5%'."
+            written.refuse(np.abs(values) > 0, f"training had percentages, and these look like shares of 1. {advice}")
+        if column.unit == "%" and self.scale and not self.unit and (sized := np.abs(values) > 0).any():
+            if self.is_usual(values) == self.is_usual(values, power=-2):
+                advice = "Leave out the %, and write the numbers as training did."
+                written.refuse(sized, f"it is in '%', and training may have had 10% as 10 or as 0.1. {advice}")
+            return values if self.is_usual(values) else values / 100
+        return values
+
+    def _needs_hundred(self, values: np.ndarray) -> bool:
+        return not self.is_usual(values) and self.is_usual(values, power=2)
 
     @cached_property
     def _level_codes(self) -> dict[str | None, int]:
@@ -259,7 +262,7 @@ def _days(column: Column) -> np.ndarray:
     return np.where(column.missing, np.nan, whole.astype(np.int64) + (times - whole) / _DAY)
 
 
-def _convert(column: Column, kind: CellKind, parse: Callable[[str], Any] = str, reason: str = "") -> Column:
+def _convert(column: Column, kind: CellKind, parse: Callable[[str], Any] = str) -> Column:
     """The column as this kind, or an error at its first cell of another. Text is first given to `parse`."""
     accepted = ("number", "boolean") if kind == "number" else (kind,)
     if column.kind in accepted:
@@ -268,8 +271,20 @@ def _convert(column: Column, kind: CellKind, parse: Callable[[str], Any] = str, 
     labels = [parse(label) if isinstance(label, str) else label for label in labels]
     wrong = np.array([*(kind_of(type(label)) not in accepted for label in labels), False])[codes]
     if wrong.any():
-        column.refuse(wrong, reason or f"expected {_PLURALS[kind]}. Correct the cell, or convert the column.")
+        column.refuse(wrong, f"expected {_PLURALS[kind]}. Correct the cell, or convert the column.")
     return read_column(np.fromiter([*labels, None], object)[codes], column.title)
+
+
+def _is_text(column: Column) -> bool:
+    return column.kind == "category" and {type(label) for label in column.labels} in ({str}, {np.str_})
+
+
+def _dates(column: Column) -> Column:
+    if _is_text(column) and any(isinstance(_parse_date(label), str) for label in column.labels):
+        from leafbound.features.text.frames import read_dates
+
+        return read_dates(column)
+    return _convert(column, "date", _parse_date)
 
 
 def _parse_date(text: str) -> dt.datetime | str:

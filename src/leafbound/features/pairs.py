@@ -60,7 +60,7 @@ def _other_changes(schema: Schema, first: Any, second: Any) -> dict[str, bool]:
         for position, name in enumerate(table.names or ()):
             if name not in features:
                 with suppress(TypeError, ValueError):  # A column that is not in use may hold anything.
-                    found.setdefault(name, []).append(_names(table.column(position, name)))
+                    found[name] = [*found.get(name, []), _names(table.column(position, name))]
     return {
         name: all((cells == cells[0]).all() for cells in sides)
         for name, sides in found.items()

@@ -119,8 +119,7 @@ def as_frame(data: Any) -> AnyTable | None:
         return PandasTable(data)
     if nw.dependencies.is_pyarrow_table(data):  # Its names may repeat, which narwhals refuses.
         numbered = data.rename_columns(list(map(str, range(data.num_columns))))
-        notes = (field.metadata or {} for field in data.schema)
-        told = {position: json.loads(note[FIELD_KEY]) for position, note in enumerate(notes) if FIELD_KEY in note}
+        told = {position: facts for position, field in enumerate(data.schema) if (facts := told_by(field))}
         return NarwhalsTable(nw.from_native(numbered, eager_only=True), data.column_names, told)
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
@@ -128,6 +127,11 @@ def as_frame(data: Any) -> AnyTable | None:
     if isinstance(frame, nw.DataFrame):
         return NarwhalsTable(frame, list(map(str, frame.columns)), {})
     return None
+
+
+def told_by(field: Any) -> dict[str, Any]:
+    """What the reader of a file noted on an Arrow field."""
+    return json.loads(note) if (note := (field.metadata or {}).get(FIELD_KEY)) else {}
 
 
 def _dense(X: Any) -> np.ndarray:

@@ -1,254 +1,161 @@
 """From a column of cells to values of one kind, or to a message that names the cell in the way."""
 
+import json
 import unicodedata
-from collections.abc import Iterator, Sequence
-from typing import NoReturn
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leafbound.features.encoding import Kind
-from leafbound.files import dates, numbers
+from leafbound.features.encoding import Feature
+from leafbound.features.tables import FIELD_KEY
+from leafbound.features.text import dates, numbers
+from leafbound.features.text.cells import MISSING, NO_MEASUREMENT, cleaned, has_na_code, holds
+from leafbound.files.kinds import SPREADSHEET_ERROR, flat, stored_kind
 from leafbound.files.options import TableOptions
 from leafbound.files.sources import Source
-from leafbound.runtime.caching import cached_property
+from leafbound.spelling import listing
 
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N")
-# These can be levels of a category, but they cannot be measurements.
-_MISSING_MEASUREMENT = ("na", "n.a.", "NAN", "NaT", "None", "none", "-", "--", "–", "—", ".", "?")
+_MOST_NAMED = 10
+_ADVICE = "Correct the cell, list it in --missing if it stands for no value, or fit labels with --categories."
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
-_SPREADSHEET_ERROR = r"^#[A-Z/0]+[!?]$|^#{3,}$"
-_SAMPLE_CELLS = 5_000
 
 
 class ColumnReader:
-    """Reads the columns of one source. What it settles in one block holds for all the others."""
+    """Reads one column as `feature`, with whatever training taught of it. What one block settles holds for all."""
 
-    def __init__(self, source: Source, options: TableOptions, measured: Sequence[int], fitting: bool) -> None:
-        """`measured` are the positions of the columns that may bear witness to the decimal mark."""
-        self._source, self._options, self._measured, self._fitting = source, options, measured, fitting
-        self._missing = pa.array([*MISSING, *options.missing])
-        self._missing_measurement = pa.array([*MISSING, *_MISSING_MEASUREMENT, *options.missing])
-        self._marks: dict[int, str] = {}
-        self._day_first: dict[int, bool] = {}
-        self.units: dict[int, str] = {}
-        # By position, the spellings of a missing value that are levels of that column.
-        self.levels: dict[int, set[str]] = {}
+    def __init__(
+        self, source: Source, at: int, feature: Feature, options: TableOptions, file_mark: Callable[[], str | None]
+    ) -> None:
+        self._source, self._position, self._options, self._file_mark = source, at, options, file_mark
+        self.feature, self.name = feature, source.names[at]
+        self._mark = options.decimal
+        self._day_first: bool | None = None
+        self._unit: str | None = None
+        self._unseen: dict[str, None] = {}
+        self.notes: dict[str, str] = {}  # by subject
 
-    def infer_kind(self, cells: pa.ChunkedArray) -> Kind:
-        """The kind that most cells have, so that a few bad ones are refused rather than obeyed."""
-        if pa.types.is_dictionary(cells.type):
-            return "category"
-        if not _is_text(cells.type):
-            return _stored_kind(cells.type) or "category"
-        text = self._clean(_flat(cells), self._missing_measurement).drop_null()
-        if len(text) > _SAMPLE_CELLS:
-            text = text.take(np.random.default_rng(0).integers(len(text), size=_SAMPLE_CELLS))
-        text = text.filter(pc.invert(pc.match_substring_regex(text, _SPREADSHEET_ERROR)))
-        if not len(text):
-            return "number"
-        if self._options.date_format is None and numbers.plain_numbers(text) is not None:
-            return "category" if _are_padded_codes(text) else "number"
-        levels, counts = pc.value_counts(text).flatten()
-
-        def most(like: pa.Array) -> bool:
-            return 2 * like.true_count >= len(levels) or 2 * pc.sum(counts.filter(like), min_count=0).as_py() > len(
-                text
-            )
-
-        if most(dates.looks_like_date(levels, self._options.date_format)):
-            return "date"
-        if most(numbers.looks_like_number(levels)) and not _are_bands(levels):
-            return "category" if _are_padded_codes(text) else "number"
-        return "boolean" if most(pc.match_substring_regex(levels, "(?i)^(true|false)$")) else "category"
-
-    def convert(self, position: int, column: pa.ChunkedArray, rows: np.ndarray, kind: Kind) -> pa.Array:
+    def read(self, column: pa.ChunkedArray, rows: np.ndarray) -> tuple[pa.Field, pa.Array]:
         """The cells as float64, bool, timestamp[us] or string, with null for what is missing."""
-        cells = _flat(column)
-        stored = _stored_kind(cells.type)
-        if kind == "number" and stored in ("number", "boolean"):
-            values = cells.cast(pa.float64(), safe=False)
-            if self._options.missing:
-                values = pc.if_else(pc.is_in(values.cast(pa.string()), self._missing), None, values)
-            return self._finite(position, cells, rows, values)
-        if kind == stored == "date":
-            return cells.cast(dates.DATE, safe=False)
-        if not (stored or _is_text(cells.type)):
-            name = self._source.names[position]
-            raise ValueError(f"Column {name!r} holds {cells.type}, which cannot be used. Convert or --drop it.")
-        text = cells.cast(pa.string())
-        if kind == "category":
-            return self._categories(position, text)
-        read = {"number": self._numbers, "boolean": self._booleans, "date": self._dates}[kind]
-        return read(position, text, rows)
+        self._cells, self._rows = (cells := flat(column)), rows
+        kind, stored, told = self.feature.kind, stored_kind(cells.type), dict[str, object]()
+        if not stored and cells.type != pa.string():
+            raise ValueError(f"Column {self.name!r} holds {cells.type}, which cannot be used. Convert or --drop it.")
+        if kind == "number":
+            values = cells.cast(pa.float64(), safe=False) if stored in (kind, "boolean") else self._numbers()
+            values, told = self._finite(values), {"unit": self._unit} if self._unit else {}
+        elif kind == "category":
+            values = self._categories()
+            if pa.types.is_dictionary(column.type) and column.type.ordered:
+                orders = {tuple(chunk.dictionary.cast(pa.string()).to_pylist()) for chunk in column.chunks}
+                told = {"order": orders.pop()} if len(orders) == 1 else {}
+        elif kind == "date":
+            values = cells.cast(dates.DATE, safe=False) if stored == kind else self._dates()
+        else:
+            values = pc.less(pc.index_in(pc.utf8_lower(text := self._text()), pa.array(_TRUE + _FALSE)), len(_TRUE))
+            self._check(_unread(text, values), f"is neither true nor false. {_ADVICE}")
+        del self._cells  # A copy of the column's text, which only a refusal needs.
+        metadata = {FIELD_KEY: json.dumps(told)} if told else None
+        return pa.field(self.feature.name, values.type, metadata=metadata), values
 
-    def _categories(self, position: int, text: pa.Array) -> pa.Array:
-        stated = self._options.missing
-        if self._fitting and "NA" not in stated and _has_na_among_codes(self._clean(text.unique(), pa.array([""]))):
-            self.levels[position] = {"NA"}
-        missing = pa.array([*set(MISSING).difference(self.levels.get(position, ())), *stated], pa.string())
-        coded = self._clean(text, missing).dictionary_encode()
-        if pc.string_is_ascii(coded.dictionary).false_count == 0:
-            return coded.dictionary_decode()
-        levels = [unicodedata.normalize("NFC", level) for level in coded.dictionary.to_pylist()]
-        return pc.replace_substring(pa.array(levels), "\xa0", " ").take(coded.indices)
+    def _text(self) -> pa.Array:
+        return cleaned(self._cells, [*NO_MEASUREMENT, *self._options.missing])
 
-    def _booleans(self, position: int, text: pa.Array, rows: np.ndarray) -> pa.Array:
-        text = self._clean(text, self._missing_measurement)
-        spelling = pc.index_in(pc.utf8_lower(text), pa.array(_TRUE + _FALSE))
-        self._check_all_read(position, text, rows, spelling, "is neither true nor false")
-        return pc.less(spelling, len(_TRUE))
+    def _categories(self) -> pa.Array:
+        coded, stated = self._cells.cast(pa.string()).dictionary_encode(), self._options.missing
+        known = self.feature.levels
+        if not known and "NA" not in stated and has_na_code(cleaned(coded.dictionary)):
+            known = ("NA",)
+            self.notes["NA"] = f"Read NA in {self.name!r} as a code like the others. If it is none, pass --missing NA."
+        levels = cleaned(coded.dictionary, [*(text for text in MISSING if text not in known), *stated])
+        if holds(levels, "#") and (errors := pc.match_substring_regex(levels, SPREADSHEET_ERROR)).true_count:
+            self._check(pc.and_not(errors, pc.is_in(levels, pa.array(known, pa.string()))).take(coded.indices), "")
+        if pc.string_is_ascii(levels).false_count:
+            composed = [level and unicodedata.normalize("NFC", level) for level in levels.to_pylist()]
+            levels = pc.replace_substring(pa.array(composed), "\xa0", " ")
+        return (self._as_trained(levels) if self.feature.levels else levels).take(coded.indices)
 
-    def _numbers(self, position: int, text: pa.Array, rows: np.ndarray) -> pa.Array:
-        mark = self._decimal_mark(position, text, rows)
+    def _as_trained(self, levels: pa.Array) -> pa.Array:
+        spelled, known = levels.to_pylist(), self.feature.levels
+        for at, level in enumerate(spelled):
+            if (code := self.feature.code_of(level)) < len(known):
+                spelled[at] = known[code]
+            elif level and len(self._unseen) <= _MOST_NAMED:
+                self._unseen[level] = None
+        if unseen := list(self._unseen):
+            names = listing(unseen[:_MOST_NAMED]) + " and others" * (len(unseen) > _MOST_NAMED)
+            self.notes["levels"] = f"Column {self.name!r} has levels that training lacked: {names}."
+        return pa.array(spelled, pa.string())
+
+    def _numbers(self) -> pa.Array:
+        text = self._cells.cast(pa.string())
+        mark = self._decimal_mark(text)
         values = None if self._options.missing else numbers.plain_numbers(text, mark)
         if values is None:
-            text = self._clean(text, self._missing_measurement)
-            values = numbers.plain_numbers(text, mark)
-        if values is None or self.units.get(position):
-            values, units = numbers.parse_quantities(text, mark)
-            problem = f"is not a number with {mark!r} as its decimal mark (--decimal)"
-            self._check_all_read(position, text, rows, values, problem)
-            self._check_one_unit(position, text, rows, units)
+            values = numbers.plain_numbers(text := self._text(), mark)
+        if values is None or self._unit:
+            values, units = numbers.parse_quantities(text := self._text(), mark)
+            self._check(_unread(text, values), f"is not a number with the decimal mark {mark!r} (--decimal). {_ADVICE}")
+            self._check_unit(units)
         elif values.null_count < len(values):
-            self.units[position] = ""
-        return self._finite(position, text, rows, values)
-
-    def _decimal_mark(self, position: int, text: pa.Array, rows: np.ndarray) -> str:
-        """The stated mark; else the one that the column shows; else the one that the file shows."""
-        if known := self._options.decimal or self._marks.get(position):
-            return known
-        if not numbers.holds(text, ".,"):
-            return "."
-        text = self._clean(text, self._missing_measurement)
-        has_commas = numbers.holds(text, ",")
-        mark = None if has_commas or not any(map(_shows_point, text[:20].to_pylist())) else "."
-        mark = mark or numbers.evident_mark(text) or (self._file_mark if self._source.separator else None)
-        if mark is None:
-            doubtful = pc.and_(pc.match_substring_regex(text, r"\d[.,]\d"), numbers.looks_like_number(text))
-            if not doubtful.true_count:
-                return "."
-            if has_commas or self._source.separator in (";", None):
-                problem = "may have a decimal mark or a thousands separator. Pass --decimal . or --decimal ,"
-                self._refuse(position, text, rows, doubtful, f"{problem} to say which mark is the decimal one.")
-        return self._marks.setdefault(position, mark or ".")
-
-    @cached_property
-    def _file_mark(self) -> str | None:
-        for block in self._source.blocks():
-            columns = (pc.utf8_trim_whitespace(_flat(block.cells[position])) for position in self._measured)
-            if marks := {numbers.evident_mark(text) for text in columns if numbers.holds(text, ".,")} - {None}:
-                return marks.pop() if len(marks) == 1 else None
-        return None
-
-    def _check_one_unit(self, position: int, text: pa.Array, rows: np.ndarray, units: pa.Array) -> None:
-        if units.null_count == len(units):
-            return
-        levels, counts = pc.value_counts(units.drop_null()).flatten()
-        unit = self.units.setdefault(position, levels[int(np.argmax(counts))].as_py())
-        if (other := pc.not_equal(units, unit)).true_count:
-            usual = f"is in {unit!r}" if unit else "has no unit"
-            self._refuse(position, text, rows, other, f"differs from the column, which {usual}. {self._advice}")
-
-    def _finite(self, position: int, cells: pa.Array, rows: np.ndarray, values: pa.Array) -> pa.Array:
-        if not pc.is_finite(values).false_count:
-            return values
-        if (infinite := pc.is_inf(values)).true_count:
-            self._refuse(position, cells, rows, infinite, f"is infinite. {self._advice}")
-        return pc.if_else(pc.is_nan(values), None, values)
-
-    def _dates(self, position: int, text: pa.Array, rows: np.ndarray) -> pa.Array:
-        text, date_format = self._clean(text, self._missing_measurement), self._options.date_format
-        if date_format is None and (values := dates.iso_dates(text)) is not None:
-            return values
-        coded = text.dictionary_encode()
-        levels = coded.dictionary.to_pylist()
-        doubtful = None if date_format else next(filter(dates.needs_order, levels), None)
-        if doubtful and position not in self._day_first:
-            order = next((order for order in self._date_orders(position) if order is not None), None)
-            if order is None:
-                problem = "may have the day or the month first. Say which, as in --date-format %d/%m/%Y."
-                self._refuse(position, text, rows, pc.equal(text, doubtful), problem)
-            self._day_first[position] = order
-        day_first = self._day_first.get(position, True)
-        moments = [dates.parse_date(level, day_first, date_format) for level in levels]
-        values = pa.array(moments, dates.DATE).take(coded.indices)
-        self._check_all_read(position, text, rows, values, "is not a date in the expected form (--date-format)")
+            self._unit = ""
+        if self._unit == "" and self.feature.takes_percent(values) and self._position in self._source.percents():
+            values, self._unit = pc.round(pc.multiply(values, 100), 12), "%"  # A workbook stores 10% as 0.1.
         return values
 
-    def _date_orders(self, position: int) -> Iterator[bool | None]:
-        for block in self._source.blocks():
-            text = pc.utf8_trim_whitespace(_flat(block.cells[position]).cast(pa.string()))
-            yield dates.evident_day_first(text.drop_null().unique().to_pylist())
+    def _decimal_mark(self, text: pa.Array) -> str:
+        """The stated mark; else the one that the column shows; else the one on which training and the file agree."""
+        if self._mark or not holds(text, ".,"):
+            return self._mark or "."
+        self._mark = numbers.evident_mark(text := self._text())
+        if not self._mark and (doubtful := numbers.are_doubtful(text)).true_count:
+            by_commas = "." if self._source.separator == "," and not holds(text, ",") else None
+            shown = None if numbers.look_grouped(text) else self._file_mark() or by_commas
+            if len(marks := numbers.possible_marks(text, self.feature.is_usual) & {*(shown or ".,")}) != 1:
+                problem = "may have a decimal mark or a thousands separator. Pass --decimal . or --decimal ,"
+                self._check(doubtful, f"{problem} to say which mark is the decimal one.")
+            self._mark = marks.pop()
+        return self._mark or "."
 
-    @staticmethod
-    def _clean(text: pa.Array, missing: pa.Array) -> pa.Array:
-        # Arrow keeps the quotes of a cell that has a space before them.
-        text = pc.utf8_trim_whitespace(text)
-        if numbers.holds(text, '"'):
-            text = pc.replace_substring_regex(text, '^"([^"]*)"$', r"\1")
-        return pc.if_else(pc.is_in(text, missing), None, text)
+    def _check_unit(self, units: pa.Array) -> None:
+        if self._unit is None and units.null_count < len(units):
+            levels, counts = pc.value_counts(units.drop_null()).flatten()
+            self._unit = levels[int(np.argmax(counts))].as_py()
+        if (trained := self.feature.unit) and self._unit not in (None, "", trained):
+            self._check(pc.equal(units, self._unit), f"is not in {trained!r}, as it was in training. Convert it.")
+        usual = f"is in {self._unit!r}" if self._unit else "has no unit"
+        self._check(pc.not_equal(units, self._unit or ""), f"differs from the column, which {usual}. {_ADVICE}")
+        if self._unit and not trained:
+            self.notes["unit"] = f"Read {self.name!r} as numbers in {self._unit!r}."
 
-    @property
-    def _advice(self) -> str:
-        labels = ", or list the column in --categories if it holds labels" if self._fitting else ""
-        return f"Correct the cell, or list it in --missing if it stands for no value{labels}."
+    def _finite(self, values: pa.Array) -> pa.Array:
+        if self._options.missing and self._cells.type != pa.string():
+            values = pc.if_else(pc.is_in(values.cast(pa.string()), pa.array(self._options.missing)), None, values)
+        # Maps mark "no data" with the largest float.
+        self._check(pc.greater(pc.abs(values), 1e300), f"is infinite, or nearly. {_ADVICE}")
+        return pc.if_else(nan, None, values) if (nan := pc.is_nan(values)).true_count else values
 
-    def _check_all_read(self, position: int, text: pa.Array, rows: np.ndarray, values: pa.Array, problem: str) -> None:
-        if values.null_count > text.null_count:
-            unread = pc.and_(text.is_valid(), values.is_null())
-            self._refuse(position, text, rows, unread, f"{problem}. {self._advice}")
+    def _dates(self) -> pa.Array:
+        text, date_format = self._text(), self._options.date_format
+        if date_format is None and (values := dates.iso_dates(text)) is not None:
+            return values
+        if not date_format and self._day_first is None and (doubtful := dates.need_order(text)).true_count:
+            texts = (cleaned(flat(block.cells[self._position])) for block in self._source.blocks())
+            self._day_first = next((first for first in map(dates.evident_day_first, texts) if first is not None), None)
+            if self._day_first is None:
+                self._check(doubtful, "may have the day or the month first. Say which, as in --date-format %d/%m/%Y.")
+        values = dates.parse_dates(text, self._day_first, date_format)
+        self._check(_unread(text, values), f"is not a date in the expected form (--date-format). {_ADVICE}")
+        return values
 
-    def _refuse(self, position: int, cells: pa.Array, rows: np.ndarray, bad: pa.Array, why: str) -> NoReturn:
-        first = pc.index(bad, True).as_py()
-        name, cell = self._source.names[position], str(cells[first].as_py())[:60]
-        raise ValueError(f"Column {name!r}, row {rows[first]}: {cell!r} {why}")
-
-
-def _shows_point(cell: str | None) -> bool:
-    """A shortcut for clean files: 1.5 and 1.2345 can only have a decimal point."""
-    whole, _, fraction = (cell or "").partition(".")
-    return fraction.isdigit() and len(fraction) != 3 and whole.lstrip("-").isdigit()
-
-
-def _has_na_among_codes(levels: pa.Array) -> bool:
-    """Beside EU and APAC, or ZA and BW, NA is North America or Namibia. Beside YES and NO it is not."""
-    if pc.match_substring_regex(levels, "^[A-Z]{2,5}$").false_count:
-        return False
-    codes = set(levels.drop_null().to_pylist())
-    return "NA" in codes and any(len(code) == 2 for code in codes - {"NA", "NO", "OK", "ON"})
-
-
-def _are_bands(levels: pa.Array) -> bool:
-    """A few ranges such as <40 and >=40, with no number among them."""
-    return len(levels) <= 10 and not pc.match_substring_regex(levels, r"^[<>≤≥]|\d ?[-–+]").false_count
-
-
-def _are_padded_codes(text: pa.Array) -> bool:
-    """Digits of one width with leading zeros, such as postcodes, name things and measure nothing."""
-    shortest, longest = (length.as_py() for length in pc.min_max(pc.binary_length(text)).values())
-    return (
-        shortest == longest > 2
-        and not pc.ascii_is_decimal(text).false_count
-        and pc.starts_with(text, "0").true_count > 0
-    )
+    def _check(self, bad: pa.Array, why: str) -> None:
+        if bad.true_count:
+            cell = cleaned(self._cells[(first := pc.index(bad, True).as_py()) :][:1])
+            if pc.match_substring_regex(cell, SPREADSHEET_ERROR).true_count:
+                why = f"is a spreadsheet's error, or a formula that was saved without its value. {_ADVICE}"
+            raise ValueError(f"Column {self.name!r}, row {self._rows[first]}: {cell[0].as_py()[:60]!r} {why}")
 
 
-def _flat(column: pa.ChunkedArray) -> pa.Array:
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    return (column.cast(pa.string()) if _is_text(column.type) else column).combine_chunks()
-
-
-def _is_text(stored: pa.DataType) -> bool:
-    return stored in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def _stored_kind(stored: pa.DataType) -> Kind | None:
-    types = pa.types
-    if types.is_integer(stored) or types.is_floating(stored) or types.is_decimal(stored) or types.is_null(stored):
-        return "number"
-    if types.is_timestamp(stored) or types.is_date(stored):
-        return "date"
-    return "boolean" if types.is_boolean(stored) else None
+def _unread(text: pa.Array, values: pa.Array) -> pa.Array:
+    return pc.and_(text.is_valid(), values.is_null())

@@ -40,9 +40,7 @@ class Run(NamedTuple):
         ):
             stored = set(file.schema_arrow.names)
             if absent := [name for name in names if name not in stored and name not in self.stated]:
-                raise ValueError(
-                    f"In {self.path}: There is no column {absent[0]!r}. Every file must have the same columns."
-                )
+                raise ValueError(f"In {self.path}: There is no column {absent[0]!r}. Give all files the same columns.")
             wanted = [name for name in names if name in stored]
             for batch in file.iter_batches(max(1, BLOCK_CELLS // len(names)), self.row_groups, wanted):
                 columns = [
@@ -64,10 +62,11 @@ def open_parquet(path: Path) -> tuple[list[str], list[Run]]:
     files = sorted(fragments, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.path))
     if not files:
         raise ValueError(f"{path} holds no Parquet table.")
-    types: dict[str, pa.DataType] = {}
+    stored = pa.schema([])
     for file in files:
-        with reading(file.path, "Parquet"):
-            _unify(types, file.physical_schema, file.path)
+        with reading(file.path, "Parquet, like the table's other files" if stored else "Parquet"):
+            stored = pa.unify_schemas([stored, file.physical_schema], promote_options="permissive")
+    types = dict(zip(stored.names, stored.types, strict=True))
     stated = _folder_columns([Path(file.path).relative_to(path.absolute()).parent for file in files])
     schema = pa.schema(types | {name: values.type for name, values in stated.items() if name not in types})
     runs = []
@@ -91,23 +90,7 @@ def parquet_source(path: Path) -> Source:
             yield Block(cells, np.arange(len(cells)) + done + 1)
             done += len(cells)
 
-    return Source(str(path), names, lambda: gather(chunks()), is_text=False)
-
-
-def _unify(types: dict[str, pa.DataType], schema: pa.Schema, place: str) -> None:
-    """Widen `types` to hold one more file's columns."""
-    if len(set(schema.names)) < len(schema):
-        raise ValueError(f"{place} has two columns of one name. Give each its own.")
-    for field in schema:
-        if (known := types.setdefault(field.name, field.type)) != field.type:
-            try:
-                both = [pa.schema({field.name: known}), pa.schema([field])]
-                types[field.name] = pa.unify_schemas(both, promote_options="permissive").types[0]
-            except pa.ArrowException:
-                raise ValueError(
-                    f"Column {field.name!r} holds {field.type} in {place}, and {known} in another file. "
-                    "Store it as one type throughout."
-                ) from None
+    return Source(str(path), names, lambda: gather(chunks(), path), [], is_text=False)
 
 
 def _folder_columns(folders: list[Path]) -> dict[str, pa.Array]:

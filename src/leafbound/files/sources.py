@@ -3,18 +3,18 @@
 import csv
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cache, partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError
 
+from leafbound.features.text.cells import holds
 from leafbound.files.atomic import StrPath
 from leafbound.files.layout import HEAD_ROWS, find_header, find_separator
 from leafbound.files.options import TableOptions
@@ -31,16 +31,16 @@ class Block(NamedTuple):
     rows: np.ndarray
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     """An opened table. Each call of `blocks` reads it from the start, and yields no empty block."""
 
     place: str
     names: list[str]
     blocks: Callable[[], Iterator[Block]]
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
     separator: str | None = None
     is_text: bool = True
+    percents: Callable[[], set[int]] = set  # the positions of the columns that show 0.1 as 10%
 
 
 def open_source(path: StrPath, options: TableOptions) -> Source:
@@ -56,7 +56,9 @@ def open_source(path: StrPath, options: TableOptions) -> Source:
 
         source = parquet_source(file)
     elif suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-        source = _open_workbook(file, options)
+        from leafbound.files.workbooks import workbook_source
+
+        source = workbook_source(file, options)
     else:
         source = _open_csv(file, options)
     check_limit("columns", len(source.names), f" in {path}")
@@ -74,8 +76,12 @@ def _open_csv(path: Path, options: TableOptions) -> Source:
         lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
         if lines and lines[0].count("\0") > 1:
             raise ValueError(undecodable)
+        csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines))))
         separator = options.separator or find_separator(lines)
         head = list(csv.reader(lines, delimiter=separator, skipinitialspace=separator != " "))
+        # In a lone column, an empty line is a missing value, unless only such lines follow.
+        lone = max(map(len, head), default=0) == 1
+        last_kept = max((k for k, line in enumerate(chain(lines, text), 1) if line.strip()), default=0) if lone else 0
     # The last row of a full head may have been cut inside a quoted cell.
     whole = head[:-1] if len(lines) == head_rows else head
     # R quotes its row names. Between commas, an extra cell may otherwise be half of a number like 1,5.
@@ -109,38 +115,21 @@ def _open_csv(path: Path, options: TableOptions) -> Source:
             delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged
         )
         convert = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()))
-        last, last_cell = header_row, ""
+        last = header_row
         with reading(path, "CSV", undecodable, ragged):
             for batch in pyarrow.csv.open_csv(pa.OSFile(str(path)), read, parse, convert):
                 numbers = np.arange(last + 1, last + 1 + len(batch) + len(skipped))
                 rows = np.setdiff1d(numbers, skipped, assume_unique=True)[: len(batch)]
                 last = rows.max(initial=last)
                 skipped[:] = [number for number in skipped if number > last]
-                last_cell = batch.columns[-1][-1].as_py() if len(batch) else last_cell
-                yield _without_blank_rows(pa.Table.from_batches([batch]), rows)
-        if "\n" in last_cell and not _ends_in_quote(path):
-            raise ValueError(f"Row {last} of {path} opens a quote that is never closed. Close or remove it.")
+                yield _without_blank_rows(pa.Table.from_batches([batch]), rows, last_kept)
 
-    has_rows = len(head) > header_row
-    return Source(str(path), names, lambda: gather(chunks() if has_rows else ()), _header_notes(header_row), separator)
+    def blocks() -> Iterator[Block]:
+        for block in gather(chunks() if len(head) > header_row else (), path):
+            _check_quotes(*block, separator, path)
+            yield block
 
-
-def _open_workbook(path: Path, options: TableOptions) -> Source:
-    with reading(path, "a workbook"), CalamineWorkbook.from_path(path) as workbook:
-        titles = workbook.sheet_names
-        if options.sheet is not None and options.sheet not in titles:
-            raise ValueError(f"{path} has no sheet {options.sheet!r}. Pass --sheet with one of {titles}.")
-        load = cache(partial(workbook.get_sheet_by_name, load_merged_cells=False))
-        title = options.sheet or next((title for title in titles if load(title).width > 1), titles[0])
-        values = load(title).to_python(skip_empty_area=False, preserve_errors=True)
-    grid = [[_cell_text(value, options.decimal or ".") for value in row] for row in values]
-    header_row, names = find_header(grid[: HEAD_ROWS + (options.header_row or 0)], options.header_row)
-    columns = [pa.array(column[header_row:], pa.string()) for column in zip(*grid, strict=True)]
-    block = _without_blank_rows(pa.table(columns, names), np.arange(header_row, len(grid)) + 1)
-    notes = _header_notes(header_row)
-    if options.sheet is None and len(titles) > 1:
-        notes.append(f"Read the sheet {title!r} of {titles}. --sheet chooses another.")
-    return Source(f"Sheet {title!r} of {path}", names, lambda: gather([block]), notes)
+    return Source(str(path), names, blocks, header_notes(header_row), separator)
 
 
 @contextmanager
@@ -148,33 +137,32 @@ def reading(path: StrPath, form: str, undecodable: str = "", causes: Iterable[st
     """Turn the libraries' errors into a ValueError about the file."""
     try:
         yield
-    except (pa.ArrowException, CalamineError, csv.Error, UnicodeError, OSError) as error:
+    except (pa.ArrowException, CalamineError, csv.Error, UnicodeError, OSError, BadZipFile, KeyError) as error:
         if undecodable and (isinstance(error, UnicodeError) or "invalid UTF8" in str(error)):
             raise ValueError(undecodable) from None
         raise ValueError(next(iter(causes), f"Cannot read {path} as {form}: {error}")) from None
 
 
-def _ends_in_quote(path: Path) -> bool:
-    """Arrow lets an open quote swallow the rest of the file; a closed one is among the last bytes."""
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 6))
-        return b'"' in file.read()
+def _check_quotes(cells: pa.Table, rows: np.ndarray, separator: str, path: Path) -> None:
+    """Text with line breaks has any number of separators, but the rows that a stray quote swallows have theirs."""
+    for column in cells.itercolumns():
+        if holds(column, "\r\n"):
+            breaks = np.asarray(pc.count_substring_regex(column, r"[\r\n][^\r\n]"))
+            lacking = breaks * (cells.num_columns - 1) - np.asarray(pc.count_substring(column, separator))
+            stray = (breaks > 0) & (lacking >= 0) & (lacking <= breaks * (cells.num_columns - 1) / 10)
+            if 2 * breaks[stray].sum() > breaks.sum() and stray.sum() <= max(1, len(rows) / 10):
+                raise ValueError(
+                    f"Row {rows[(at := stray.argmax())]} of {path} opens a quote that is never closed in its row, and "
+                    f"takes in the next {breaks[at]:,}: {column[at].as_py()[:60]!r}. Close or remove it."
+                )
 
 
-def _cell_text(value: object, decimal: str) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    text = repr(value).removesuffix(".0")
-    # A fourth decimal keeps the number 1.234 apart from the text "1.234", which may mean 1234.
-    return (text + "0" if text[-4:-3] == "." and "e" not in text else text).replace(".", decimal)
-
-
-def _header_notes(header_row: int) -> list[str]:
+def header_notes(header_row: int) -> list[str]:
     return [f"Took the column names from row {header_row}."] if header_row > 1 else []
 
 
-def _without_blank_rows(cells: pa.Table, rows: np.ndarray) -> Block:
-    blank = np.ones(len(rows), dtype=bool)
+def _without_blank_rows(cells: pa.Table, rows: np.ndarray, after: int) -> Block:
+    blank = rows > after
     for column in cells.itercolumns():
         blank &= pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
         if not blank.any():
@@ -188,16 +176,15 @@ def join_blocks(blocks: list[Block]) -> Block:
     return Block(cells, np.concatenate([block.rows for block in blocks]))
 
 
-def gather(chunks: Iterable[Block]) -> Iterator[Block]:
+def gather(chunks: Iterable[Block], place: object) -> Iterator[Block]:
     """Join small chunks, so that the fixed cost of each column is spread over many rows."""
-    pending: list[Block] = []
-    size = 0
-    for chunk in chunks:
-        if len(chunk.rows):
-            pending.append(chunk)
-            size += len(chunk.rows) * chunk.cells.num_columns
+    pending, size = list[Block](), 0
+    for chunk in (chunk for chunk in chunks if len(chunk.rows)):
         if size >= BLOCK_CELLS:
             yield join_blocks(pending)
             pending, size = [], 0
-    if pending:
-        yield join_blocks(pending)
+        pending.append(chunk)
+        size += len(chunk.rows) * chunk.cells.num_columns
+    if not pending:
+        raise ValueError(f"{place} has column names but no rows.")
+    yield join_blocks(pending)

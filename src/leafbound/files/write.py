@@ -9,8 +9,9 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from leafbound.features.text.cells import holds, raw_bytes
+from leafbound.features.text.numbers import plain_numbers
 from leafbound.files.atomic import StrPath, atomic_path
-from leafbound.files.numbers import holds, plain_numbers, raw_bytes
 
 _FORMULA = r"^(?:\s*[-+=@]|[\t\r])"
 # A spreadsheet takes these for a signed number or a dash, and runs nothing.
