@@ -147,3 +147,10 @@ def test_another_spelling_finds_a_level_if_it_fits_only_one(trained, asked, code
     schema, _ = learn_schema([[level] for level in trained])
     assert schema.encode([[cell] for cell in asked]).ravel().tolist() == codes
     assert [schema.encode([[cell]])[0, 0] for cell in asked] == codes
+
+
+def test_text_is_read_as_the_booleans_and_numbers_of_training():
+    schema, _ = learn_schema([[True, 1.0], [False, 2000.0]])
+    assert_array_equal(
+        schema.encode([["true", "1,200.5"], ["No", " 3"], ["?", "NA"]]), [[1, 1200.5], [0, 3], [np.nan] * 2]
+    )

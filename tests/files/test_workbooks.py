@@ -1,4 +1,6 @@
+import re
 from datetime import datetime
+from zipfile import ZipFile
 
 import openpyxl
 import pytest
@@ -49,3 +51,16 @@ def test_errors_and_formulas_without_values_are_refused_where_they_are_used(read
     with pytest.raises(ValueError, match=message):
         read(cells)
     assert read(cells, columns=["a"]) == {"a": COLUMNS["a"]}
+
+
+@pytest.mark.parametrize("stored", [0, 8])
+def test_a_zero_that_only_stands_in_for_a_formulas_value_is_refused(read, tmp_path, stored):
+    read({"D4": "=C4*4"}, columns=["a"])
+    with ZipFile(tmp_path / "t.xlsx") as old, ZipFile(path := tmp_path / "u.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb"</f><v ?(/>|></v>)", b"</f><v>%d</v>" % stored, old.read(name)))
+    if stored:
+        assert read_table(path).values["b"].to_pylist() == [4, 8, 3]
+    else:
+        with pytest.raises(ValueError, match=r"'b', row 4: .* a formula"):
+            read_table(path)

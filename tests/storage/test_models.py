@@ -55,8 +55,8 @@ TAUGHT = {
     SmoothFit: "link surfaces limits metric_deviation out_of_bag",
     Surface: "features bounds knots intercept additive coordinates landmarks alpha",
     RiskCurve: "leaf_size mse std_error",
-    Schema: "features named",
-    Feature: "name kind levels origin duration",
+    Schema: "features named response",
+    Feature: "name kind levels origin duration ordered unit scale",
 } | {kind: " ".join(arguments) for kind, arguments in RECORDS.values()}
 
 

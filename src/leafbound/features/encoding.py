@@ -123,12 +123,10 @@ class Feature:
     def _numbers(self, written: Column) -> np.ndarray:
         """In training's unit. Numbers without one are taken to be in it, unless they are shares for percentages."""
         column = written
-        if self.kind == "boolean":
-            column = _convert(written, "number", lambda text: {"true": 1, "false": 0}.get(_loosely(text), text))
-        elif _is_text(written):
-            from leafbound.features.text.frames import read_numbers
+        if _is_text(written):
+            from leafbound.features.text.frames import read_booleans, read_numbers
 
-            column = read_numbers(written, self.is_usual)
+            column = read_booleans(written) if self.kind == "boolean" else read_numbers(written, self.is_usual)
         values = as_numbers(column, self.origin)
         if self.unit and column.unit not in ("", self.unit):
             written.refuse(~column.missing, f"it is in {column.unit!r}, and was in {self.unit!r} in training.")

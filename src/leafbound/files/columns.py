@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from leafbound.features.encoding import Feature
 from leafbound.features.tables import FIELD_KEY
 from leafbound.features.text import dates, numbers
-from leafbound.features.text.cells import MISSING, NO_MEASUREMENT, cleaned, has_na_code, holds
+from leafbound.features.text.cells import MISSING, NO_MEASUREMENT, cleaned, has_na_code, holds, parse_booleans
 from leafbound.files.kinds import SPREADSHEET_ERROR, flat, stored_kind
 from leafbound.files.options import TableOptions
 from leafbound.files.sources import Source
@@ -19,7 +19,6 @@ from leafbound.spelling import listing
 
 _MOST_NAMED = 10
 _ADVICE = "Correct the cell, list it in --missing if it stands for no value, or fit labels with --categories."
-_TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
 
 
 class ColumnReader:
@@ -53,7 +52,7 @@ class ColumnReader:
         elif kind == "date":
             values = cells.cast(dates.DATE, safe=False) if stored == kind else self._dates()
         else:
-            values = pc.less(pc.index_in(pc.utf8_lower(text := self._text()), pa.array(_TRUE + _FALSE)), len(_TRUE))
+            values = parse_booleans(text := self._text())
             self._check(_unread(text, values), f"is neither true nor false. {_ADVICE}")
         del self._cells  # A copy of the column's text, which only a refusal needs.
         metadata = {FIELD_KEY: json.dumps(told)} if told else None

@@ -24,7 +24,7 @@ def infer_kind(column: pa.ChunkedArray, options: TableOptions) -> Kind:
         text = text.take(np.random.default_rng(0).integers(len(text), size=_SAMPLE_CELLS))
     text = text.filter(pc.invert(pc.match_substring_regex(text, SPREADSHEET_ERROR)))
     if not len(text) or (options.date_format is None and numbers.plain_numbers(text) is not None):
-        return "category" if _are_padded_codes(whole) else "number"
+        return "category" if numbers.are_padded_codes(whole) else "number"
     levels, counts = pc.value_counts(text).flatten()
 
     def most(like: pa.Array) -> bool:
@@ -33,7 +33,7 @@ def infer_kind(column: pa.ChunkedArray, options: TableOptions) -> Kind:
     if most(dates.looks_like_date(levels, options.date_format)):
         return "date"
     if most(numbers.looks_like_number(levels)) and not numbers.are_labels(levels):
-        return "category" if _are_padded_codes(whole) else "number"
+        return "category" if numbers.are_padded_codes(whole) else "number"
     return "boolean" if most(pc.match_substring_regex(levels, "(?i)^(true|false)$")) else "category"
 
 
@@ -54,11 +54,3 @@ def flat(column: pa.ChunkedArray) -> pa.Array:
         .cast(pa.string() if stored in (pa.large_string(), pa.string_view()) else stored)
         .combine_chunks()
     )
-
-
-def _are_padded_codes(text: pa.Array) -> bool:
-    """Digits with leading zeros, such as postcodes, name things and measure nothing. Some may have lost theirs."""
-    if pc.ascii_is_decimal(text).false_count:
-        return False
-    lengths = pc.binary_length(text)
-    return 2 < (pc.max(lengths.filter(pc.starts_with(text, "0"))).as_py() or 0) == pc.max(lengths).as_py()

@@ -21,6 +21,7 @@ from leafbound.runtime.limits import check_memory
 
 # Both libraries give a formula that was never calculated as an empty cell.
 _UNCALCULATED = rb'<c (?![^>]*t="str")[^>]*?r="(\w+)"[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+_ZERO = b"</f><v>0</v>"
 
 
 def workbook_source(path: Path, options: TableOptions) -> Source:
@@ -83,7 +84,10 @@ def _sheet_xml(path: Path, title: str) -> bytes:
     with (reader := ExcelReader(path, read_only=True, keep_links=False)).archive as archive:
         reader.read_manifest()
         reader.read_workbook()
-        return b"".join(archive.read(part.target) for sheet, part in reader.parser.find_sheets() if sheet.name == title)
+        xml = b"".join(archive.read(part.target) for sheet, part in reader.parser.find_sheets() if sheet.name == title)
+        # XlsxWriter stores 0 for every formula, and asks for them all to be calculated on opening.
+        stale = b'fullCalcOnLoad="1"' in archive.read(reader.parser.workbook_part_name)
+    return xml.replace(_ZERO, b"</f>") if stale and xml.count(_ZERO) == xml.count(b"</f>") else xml
 
 
 def _with_openpyxl(path: Path, title: str, **which: Any) -> list[Any]:

@@ -67,7 +67,9 @@ def _write_lines(table: pa.Table, stream: BinaryIO, separator: str) -> None:
         fields = [_as_fields(column.combine_chunks()) for column in table.itercolumns()]
         fields[-1] = pc.binary_join_element_wise(fields[-1], "\n", "", null_handling="replace")
         lines = pc.binary_join_element_wise(*fields, separator, null_handling="replace")
-        stream.write(raw_bytes(pc.replace_substring_regex(lines, _CONTROL, "\ufffd") if stream.isatty() else lines))
+        rest = raw_bytes(pc.replace_substring_regex(lines, _CONTROL, "\ufffd") if stream.isatty() else lines)
+        while rest := rest[stream.write(rest) :]:  # An unbuffered stream may take only a part.
+            pass
 
 
 def _as_fields(values: pa.Array) -> pa.Array:

@@ -10,6 +10,7 @@ LETTERS = r"a-zA-Z\x{b5}\x{c0}-\x{1fff}\x{3040}-\x{d7ff}"
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N")
 # The others can be levels of a category, but they cannot be measurements.
 NO_MEASUREMENT = (*MISSING, "na", "n.a.", "NAN", "NaT", "None", "none", "-", "--", "–", "—", ".", "?")
+_TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
 
 
 def cleaned(cells: pa.Array, missing: Sequence[str] = ()) -> pa.Array:
@@ -18,6 +19,11 @@ def cleaned(cells: pa.Array, missing: Sequence[str] = ()) -> pa.Array:
     if holds(text, '"'):  # Arrow keeps the quotes of a cell that has a space before them.
         text = pc.replace_substring_regex(text, '^"([^"]*)"$', r"\1")
     return pc.if_else(pc.is_in(text, pa.array(missing, pa.string())), None, text)
+
+
+def parse_booleans(text: pa.Array) -> pa.Array:
+    """Null where a cell is neither true nor false."""
+    return pc.less(pc.index_in(pc.utf8_lower(text), pa.array(_TRUE + _FALSE)), len(_TRUE))
 
 
 def has_na_code(levels: pa.Array) -> bool:

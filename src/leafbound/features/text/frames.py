@@ -1,4 +1,4 @@
-"""A frame's column of text, where training had numbers or dates, read as a file's would be."""
+"""A frame's column of text, where training had numbers, booleans or dates, read as a file's would be."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from leafbound.features.columns import CellKind, Column
 from leafbound.features.text import dates, numbers
-from leafbound.features.text.cells import NO_MEASUREMENT, cleaned
+from leafbound.features.text.cells import NO_MEASUREMENT, cleaned, parse_booleans
 
 
 def read_numbers(column: Column, is_usual: Callable[[np.ndarray], bool]) -> Column:
@@ -20,6 +20,12 @@ def read_numbers(column: Column, is_usual: Callable[[np.ndarray], bool]) -> Colu
     (unit,) = units.drop_null()[:1].to_pylist() or [""]
     _refuse(column, pc.not_equal(units, unit), f"other rows are in {unit!r}." if unit else "other rows have no unit.")
     return _by_row(column, "number", values, unit)
+
+
+def read_booleans(column: Column) -> Column:
+    values = parse_booleans(text := _labels(column))
+    _refuse(column, pc.and_(text.is_valid(), values.is_null()), "expected booleans.")
+    return _by_row(column, "number", values.cast(pa.float64()))
 
 
 def read_dates(column: Column) -> Column:

@@ -71,6 +71,14 @@ def are_labels(levels: pa.Array) -> bool:
     return len(levels) <= 10 and not pc.match_substring_regex(levels, r"^[<>≤≥]|\d ?[-–+]").false_count
 
 
+def are_padded_codes(text: pa.Array) -> bool:
+    """Digits with leading zeros, such as postcodes, name things and measure nothing. Some may have lost theirs."""
+    if pc.ascii_is_decimal(text).false_count:
+        return False
+    lengths = pc.binary_length(text)
+    return 2 < (pc.max(lengths.filter(pc.starts_with(text, "0"))).as_py() or 0) == pc.max(lengths).as_py()
+
+
 def evident_mark(text: pa.Array) -> str | None:
     """The decimal mark under which more cells can be read: 1,5 and 1.234,5 tell, but 1.234 does not."""
     if not holds(text, ",") and any(_PLAINLY_POINT.fullmatch(cell or "") for cell in text[:20].to_pylist()):
