@@ -80,7 +80,7 @@ class Feature:
         if self.kind == "date":
             return _days(_convert(column, "duration") if self.duration else _dates(column))
         values = self._numbers(column)
-        if self.kind == "boolean" and (wrong := (values != 0) & (values != 1) & ~column.missing).any():
+        if self.kind == "boolean" and (wrong := (values != 0) & (values != 1) & ~np.isnan(values)).any():
             column.refuse(wrong, "it held booleans when the model was fitted.")
         return values
 
