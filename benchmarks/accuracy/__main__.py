@@ -21,6 +21,7 @@ SECTIONS = {
     "simulations": boosted.simulations,
     "log_loss": boosted.log_loss,
     "mean": comparisons.mean,
+    "hard": comparisons.hard,
     "response": comparisons.response,
     "risk": comparisons.risk,
     "development": comparisons.development,

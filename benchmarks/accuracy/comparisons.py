@@ -14,6 +14,7 @@ from benchmarks.accuracy.scores import Scores, brier, covered, interval_scores, 
 from benchmarks.accuracy.trial import Trial
 from benchmarks.cases import CLASS_TABLES, SIMULATIONS, TABLES, Sample
 from benchmarks.development import DEVELOPMENT
+from benchmarks.hard import HARD
 
 
 def mean(trial: Trial) -> None:
@@ -30,6 +31,14 @@ def mean(trial: Trial) -> None:
         print_ratios("Simulations: interval score", by_case(scores, "interval_score"), "grf")
 
 
+def hard(trial: Trial) -> None:
+    if simulations := trial.chosen(HARD):
+        scores = pd.concat([trial.regressors(simulations, _error_and_intervals), trial.peers(simulations, {})])
+        coverage = by_case(scores, "coverage")
+        print_scores("Hard simulations: coverage", coverage, mean=coverage.mean(), worst=coverage.min())
+        print_ratios("Hard simulations: interval score", by_case(scores, "interval_score"), "bart")
+
+
 def response(trial: Trial) -> None:
     """90% intervals and quantiles for a new response."""
     if tables := trial.chosen(TABLES):
@@ -44,7 +53,7 @@ def response(trial: Trial) -> None:
 
 
 def risk(trial: Trial) -> None:
-    if simulations := trial.chosen(SIMULATIONS):
+    if simulations := trial.chosen(SIMULATIONS | HARD):
         scores = trial.regressors(simulations, _risk)
         ratio = by_case(scores, "risk") / by_case(scores, "mse")
         print_scores("Mean estimated risk over true MSE", ratio, lowest=ratio.min(), highest=ratio.max())

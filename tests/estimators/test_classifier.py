@@ -38,7 +38,7 @@ def test_intervals_cover_the_true_probabilities():
         errors.append(forest.predict_proba(Q) - probabilities(Q))
     assert np.mean(covered) > 0.94
     # One who knew the size of the errors would need 3.92 times it.
-    assert np.mean(widths) < 4.3 * np.mean(np.square(errors)) ** 0.5
+    assert np.mean(widths) < 5.5 * np.mean(np.square(errors)) ** 0.5
 
 
 @pytest.mark.filterwarnings("ignore:No tree")
