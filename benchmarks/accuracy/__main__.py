@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 
 from benchmarks import REGRESSORS
-from benchmarks.accuracy import boosted, comparisons, generated, repeats
+from benchmarks.accuracy import boosted, comparisons, forward, generated, repeats
 from benchmarks.accuracy.certificates import certificates
 from benchmarks.accuracy.doubling import doubling
 from benchmarks.accuracy.trial import Trial
@@ -28,6 +28,8 @@ SECTIONS = {
     "fitting": generated.fitting,
     "unseen": generated.unseen,
     "doubling": doubling,
+    "dated": forward.dated,
+    "dated_fitting": forward.dated_fitting,
     "split": repeats.split,
     "questions": repeats.questions,
     "classifier": comparisons.classifier,

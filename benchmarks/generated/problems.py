@@ -20,7 +20,7 @@ _NOISES = ("none", "even", "even", "even", "uneven", "skewed", "heavy", "binary"
 
 @dataclass(frozen=True)
 class Problem:
-    """`truth` is E[Y | x] at the queries, and `noise` the mean of Var[Y | x] there, a new group's effect included."""
+    """`truth` is E[Y | x] at the queries. `noise` is the mean of Var[Y | x], a new group's effect included."""
 
     X: pd.DataFrame
     y: np.ndarray
@@ -54,7 +54,7 @@ def generate(family: str, number: int) -> Problem:
     mean, variance, y = _respond(rng, kind, (f - f.mean()) / (f.std() or 1), Z[:, -1], groups)
     frame = as_frame(X).astype({"x0": "category"} if family == "levels" else {})
     weight = rng.lognormal(0, rng.uniform(0.3, 1), rows) if rng.random() < 0.15 else None
-    return Problem(frame[:rows], y[:rows], weight, groups, frame[rows:], mean[rows:], variance[rows:].mean(), kind)
+    return Problem(frame[:rows], y[:rows], weight, groups, frame[rows:], mean[rows:], variance.mean(), kind)
 
 
 def _log_uniform(rng: Generator, low: int, high: int) -> int:

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from leafbound.estimands.estimand import Estimand
 from leafbound.features.schema import Schema
+from leafbound.features.timeline import Timeline
 from leafbound.learners.blend import Blend, fit_blend
 from leafbound.learners.forest import Growth, PlainForest
 from leafbound.learners.part import Part
@@ -24,12 +26,13 @@ from leafbound.spelling import figure
 from leafbound.trees.cells import Metric
 from leafbound.trees.forest import Forest, join_forests
 from leafbound.trees.grower import Grower, Plan
-from leafbound.trees.sample import Sample
+from leafbound.trees.sample import Queries, Sample
 from leafbound.uncertainty.certified import CertifiedErrors
 from leafbound.uncertainty.doubling import measure_fall
 from leafbound.uncertainty.errors import ErrorModel
 from leafbound.uncertainty.estimated import EstimatedErrors
 from leafbound.uncertainty.extrapolation import Extrapolation
+from leafbound.uncertainty.forward import Clock, Forward, check_forward, origins
 from leafbound.uncertainty.novelty import Novelty
 from leafbound.uncertainty.refutation import StatementCheck, check_statements
 from leafbound.uncertainty.response import NewResponse
@@ -51,6 +54,7 @@ class OutsideView:
 
     best: Blend | None = None
     fall: Fall | None = None
+    forward: Forward | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +66,7 @@ class Model(Recomputes):
     seed: int
     blend: Blend
     outside: OutsideView = field(default_factory=OutsideView)
+    timeline: Timeline | None = None  # of the sample's rows, if they have times enough for a forward check
 
     @property
     def sample(self) -> Sample:
@@ -119,8 +124,30 @@ class Model(Recomputes):
         self.outside.fall = self.outside.fall or measure_fall(self.blend, self._refit)
         return self.outside.fall
 
-    def complete_outside(self) -> tuple[Blend, Fall]:
-        return self.best, self.fall
+    def forward(self) -> Forward:
+        """Only for a model with a timeline."""
+        self.outside.forward = self.outside.forward or check_forward(
+            self.blend, cast(Timeline, self.timeline), self._refit
+        )
+        return self.outside.forward
+
+    def complete_outside(self) -> tuple[Blend, Fall, Forward | None]:
+        return self.best, self.fall, self.timeline and self.forward()
+
+    def predict(self, queries: Queries) -> Floats:
+        """(queries, outputs)."""
+        return self.clock.steadied(self.blend.predict, queries) if self.clock else self.blend.predict(queries)
+
+    def contributions(self, queries: Queries) -> Floats:
+        """(queries, outputs, features)."""
+        moves = (
+            self.clock.steadied(self.blend.contributions, queries) if self.clock else self.blend.contributions(queries)
+        )
+        return self.schema.by_feature(moves)
+
+    @cached_property
+    def clock(self) -> Clock | None:
+        return self.timeline and Clock(self.blend, self.timeline, self.forward)
 
     @cached_property
     def estimated(self) -> EstimatedErrors:
@@ -148,11 +175,11 @@ class Model(Recomputes):
 
     @cached_property
     def novelty(self) -> Novelty:
-        return Novelty(self.weights, self.gains)
+        return Novelty(self.weights, self.gains, self._timed)
 
     @cached_property
     def gains(self) -> Floats:
-        """The share of y's variance that each feature explains, averaged over the outputs."""
+        """The share of y's variance that each column explains, averaged over the outputs."""
         variance = self.sample.y_variance
         return np.mean(self.blend.gains / np.where(variance > 0, variance, 1)[:, None], axis=0)
 
@@ -167,7 +194,16 @@ class Model(Recomputes):
 
     @cached_property
     def extrapolation(self) -> Extrapolation:
-        return Extrapolation(self.blend)
+        if self.timeline:
+            self.forward()  # Now, and not in each of the threads that will ask.
+        return Extrapolation(self.blend, self.clock, self._timed)
+
+    @property
+    def _timed(self) -> list[int]:
+        """The columns that move on with the time: its own, the dates, and their cycles."""
+        if not self.timeline or self.timeline.column is None:
+            return []
+        return [self.timeline.column, *self.schema.dates, *range(len(self.schema.features), self.sample.X.shape[1])]
 
     @cached_property
     def _certificate(self) -> Certificate | None:
@@ -193,8 +229,12 @@ def fit_model(
     seed: int,
     parts: Sequence[type[Part]],
     plan: Plan | None = None,
+    timeline: Timeline | None = None,
 ) -> Model:
-    """Blend these kinds of part. Without a `plan` for the plain forest, one is chosen."""
+    """Blend these kinds of part. Without a `plan` for the plain forest, one is chosen.
+
+    The `timeline` is of the user's table.
+    """
     sample = estimand.sample
     if sample.unit_count < 2:
         found = "one group" if sample.grouped else "1 sample"
@@ -202,7 +242,9 @@ def fit_model(
     link, grow = settle_link(estimand, settings.link, seed), partial(_grow, schema, estimand, settings, seed, plan)
     # A leaf size that cannot be met must be refused now.
     plain = PlainForest(estimand, grow if len(parts) > 1 and not settings.occupancy else grow())
-    return Model(schema, settings, seed, fit_blend(plain, link, seed, parts))
+    timeline = timeline and timeline._replace(times=timeline.times[sample.origin])
+    timeline = timeline if timeline and origins(sample, timeline.times) else None
+    return Model(schema, settings, seed, fit_blend(plain, link, seed, parts), timeline=timeline)
 
 
 def _grow(schema: Schema, estimand: Estimand, settings: Settings, seed: int, plan: Plan | None) -> Growth:
@@ -254,4 +296,5 @@ def add_trees(model: Model, settings: Settings) -> Model:
     more = Grower(model.sample, model.seed).grow(old.estimand.labels(), old.plan, range(have, trees), label=_LABEL)
     plain = PlainForest(old.estimand, old.growth._replace(forest=join_forests([old.forest, more])))
     shares = {plain if part is old else part: share for part, share in model.blend.shares.items()}
-    return Model(model.schema, settings, model.seed, replace(model.blend, plain=plain, shares=shares))
+    blend = replace(model.blend, plain=plain, shares=shares)
+    return replace(model, settings=settings, blend=blend, outside=OutsideView())

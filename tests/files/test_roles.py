@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from leafbound.features.grouping import Grouping
 from leafbound.files.read import read_table
-from leafbound.files.roles import Grouping, find_grouping, find_identifiers
+from leafbound.files.roles import find_grouping, find_identifiers
 
 
 def table_of(matrix):

@@ -16,6 +16,7 @@ import leafbound as lb
 from leafbound.archive.container import HEADER, Reader, Writer
 from leafbound.estimands.estimand import Estimand
 from leafbound.features.schema import Feature, Schema
+from leafbound.features.timeline import Timeline
 from leafbound.learners.blend import PARTS, Blend
 from leafbound.learners.boosted.coding import Bins
 from leafbound.learners.boosted.levels import Levels
@@ -34,21 +35,24 @@ from leafbound.storage.versions import VERSION
 from leafbound.trees.forest import Forest
 from leafbound.trees.grower import Plan
 from leafbound.trees.sample import Sample
+from leafbound.uncertainty.forward import Forward
 from leafbound.uncertainty.risk import Fall
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("ignore")]
 
 # What the format stores or rebuilds. To add a field, first teach it to leafbound.storage under a new VERSION.
 TAUGHT = {
-    Model: "schema settings seed blend outside",
+    Model: "schema settings seed blend outside timeline",
     Settings: "n_estimators min_samples_leaf max_samples max_features partition max_diameter smoothness noise domain "
     "link",
     Blend: "plain shares kinds link",
-    OutsideView: "best fall",
+    OutsideView: "best fall forward",
+    Forward: "mse stand_ins drift growth horizon",
+    Timeline: "times column",
     Fall: "size std_error",
     Plan: "occupancy share feature_share honesty standardise held_out partition cell_sides shift max_diameter "
     "domain modulus",
-    Sample: "X y weight unit_bounds origin weightless level_counts",
+    Sample: "X y weight unit_bounds origin weightless level_counts has_repeats",
     Forest: "splits split_bounds members member_bounds positions drawn structure_half",
     Growth: "forest plan curve",
     BoostedTrees: "link start scale fold_bounds bins levels trees",
@@ -58,7 +62,7 @@ TAUGHT = {
     SmoothFit: "link surfaces limits metric_deviation out_of_bag",
     Surface: "features bounds knots intercept additive coordinates landmarks alpha",
     RiskCurve: "leaf_size mse std_error",
-    Schema: "features named response",
+    Schema: "features named response calendar",
     Feature: "name kind levels origin duration ordered unit scale",
 } | {kind: " ".join(arguments) for kind, arguments in RECORDS.values()}
 

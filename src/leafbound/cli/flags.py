@@ -30,6 +30,9 @@ class ColumnFlags:
     exposure: Annotated[
         str | None, Option(metavar="COLUMN", help="What the target was counted over. The model then predicts a rate.")
     ] = None
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="When each row happened. By default, a column of dates.")
+    ] = None
     group_by: Annotated[
         list[str] | None, Option(metavar="A,B", help="Rows that agree in these columns are one group.")
     ] = None

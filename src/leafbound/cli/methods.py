@@ -8,7 +8,7 @@ from leafbound.cli.training import Training
 from leafbound.estimators.classifiers import BoostedForestClassifier, HonestForestClassifier
 from leafbound.estimators.regressors import BoostedForestRegressor, HonestForestRegressor, LocalLinearForestRegressor
 from leafbound.learners.links import Link
-from leafbound.model import Model
+from leafbound.model import OutsideView
 
 _NAMES: dict[type, str] = {
     HonestForestRegressor: "plain",
@@ -54,6 +54,7 @@ def fit_best(boosted: BoostedForestRegressor, data: Training) -> Any:
     for kind in (HonestForestRegressor, LocalLinearForestRegressor):
         if {*map(type, blend.shares)} <= {*kind._parts}:
             best, blend = kind(**parameters), replace(blend, kinds=kind._parts, link=Link.IDENTITY)
-            best._adopt(Model(model.schema, replace(model.settings, link="identity"), model.seed, blend), n_outputs_=1)
+            settings = replace(model.settings, link="identity")
+            best._adopt(replace(model, settings=settings, blend=blend, outside=OutsideView()), n_outputs_=1)
             return best
     return boosted

@@ -31,6 +31,7 @@ def fit(
         "--max-diameter": "max_diameter" in parameters,
         "--link": "link" in parameters,
         "--exposure": flags.exposure,
+        "--time": flags.time,
         "the flags for reading text, such as --missing": reading != Reading(),
     }
     if flag := next((flag for flag, given in unusable.items() if given), None):

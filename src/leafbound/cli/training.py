@@ -13,12 +13,13 @@ import pyarrow.compute as pc
 from leafbound.cli.flags import ColumnFlags
 from leafbound.cli.rows import with_target
 from leafbound.features.encoding import LARGEST_EXACT_INTEGER, Kind
+from leafbound.features.names import is_named_like_id
 from leafbound.features.tables import told_by
 from leafbound.files.kinds import infer_kind, stored_kind
 from leafbound.files.layout import locate
 from leafbound.files.options import TableOptions
 from leafbound.files.read import read_table
-from leafbound.files.roles import Roles, assign_roles, find_grouping, find_identifiers, group_numbers, is_named_like_id
+from leafbound.files.roles import Roles, assign_roles, find_grouping, find_identifiers, group_numbers
 from leafbound.files.sources import open_source
 
 # With fewer rows than this, a class for every other row may be real.
@@ -37,6 +38,7 @@ class Training:
     y: pa.ChunkedArray
     weight: pa.ChunkedArray | None
     exposure: pa.ChunkedArray | None
+    time: str | pa.ChunkedArray | None  # a feature's name, or else the values
     has_labels: bool
     groups: np.ndarray | None
     rows: np.ndarray
@@ -49,7 +51,7 @@ class Training:
     def keywords(self) -> dict[str, Any]:
         """The arguments of a fit, after X and y."""
         exposure = {} if self.exposure is None else {"exposure": self.exposure}
-        return {"sample_weight": self.weight, "groups": self.groups, **exposure}
+        return {"sample_weight": self.weight, "groups": self.groups, "time": self.time, **exposure}
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -74,12 +76,13 @@ class Choice(NamedTuple):
 
 def choose_columns(names: list[str], place: str, flags: ColumnFlags) -> Choice:
     lists = flags.columns, flags.drop, flags.keep, flags.categories, flags.group_by
-    optional = ([name] if name else [] for name in (flags.weights, flags.exposure))
-    columns, drop, keep, categories, groups, (target,), weighting, exposure = (
+    optional = ([name] if name else [] for name in (flags.weights, flags.exposure, flags.time))
+    columns, drop, keep, categories, groups, (target,), weighting, exposure, time = (
         [names[positions[0]] for positions in locate(wanted, names, place).values()]
         for wanted in (*(_split(given, names) for given in lists), [flags.target], *optional)
     )
     _check_one_role({"--target": [target], "--weights": weighting, "--exposure": exposure, "--group-by": groups})
+    _check_one_role({"--target": [target], "--time": time})
     _check_one_role({"--target": [target], "--drop": drop, "--keep": keep})
     # One column that names the groups is new for every new group, so it cannot help to predict one.
     keep += columns
@@ -87,7 +90,7 @@ def choose_columns(names: list[str], place: str, flags: ColumnFlags) -> Choice:
     roles = assign_roles(names, target, None, next(iter(weighting), None), groups)
     wanted = set(keep if columns else [*set(roles.features) - set(exposure), *keep, *groups]) - {target, *drop}
     roles = replace(roles, features=[name for name in names if name in wanted], exposure=next(iter(exposure), None))
-    return Choice(roles, keep, labels, categories)
+    return Choice(replace(roles, time=next(iter(time), None)), [*keep, *time], labels, categories)
 
 
 def read_training(path: Path, flags: ColumnFlags, options: TableOptions, classify: bool | None) -> Training:
@@ -102,7 +105,12 @@ def read_training(path: Path, flags: ColumnFlags, options: TableOptions, classif
         {*roles.names},
     )
     typed = replace(options, categories=(*choice.categories, *choice.labels, *[target] * bool(classify)))
-    table = read_table(path, typed, drop=[name for name in names if name not in used], require=[target, *group_by])
+    table = read_table(
+        path,
+        typed,
+        drop=[name for name in names if name not in used],
+        require=[target, *group_by, *filter(None, [roles.time])],
+    )
     if classify is None and table.kinds.get(target) == "boolean":  # Classes keep the file's own spelling.
         return read_training(path, flags, options, True)
     notes = table.notes
@@ -138,6 +146,7 @@ def read_training(path: Path, flags: ColumnFlags, options: TableOptions, classif
         y=values[target],
         weight=values[weights] if weights else None,
         exposure=values[exposure] if exposure else None,
+        time=values[roles.time] if roles.time and roles.time not in features.column_names else roles.time,
         has_labels=classify,
         groups=_groups(labels, rows) if group_by else None,
         rows=rows,

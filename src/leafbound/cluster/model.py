@@ -144,7 +144,7 @@ class ShardedModel(Recomputes):
         for more, other, _ in answers:
             total = total.add(more)
             around = _joined(around, other, more.mass / total.mass)
-        return localization(around, self._errors(queries, total.sums), self.schema.names, statements)
+        return localization(around, self._errors(queries, total.sums), self.schema, statements)
 
     def tabulate(self, queries: Queries, request: Request) -> Predictions:
         """Figures about a new Y are medians over an odd number of shards, each a random sample of the table.

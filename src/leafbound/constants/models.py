@@ -71,6 +71,8 @@ FAR_QUANTILE, FAR_FACTOR, NEVER_FAR = 0.995, 1.5, 0.3
 
 # The noise may be lower, and higher, than its estimate by these multiples of the risk ...
 NOISE_BY_RISK = (1.25, 1.0)
+# (A class says little of its probability, so more of that one's pattern stays hidden.)
+CLASS_NOISE_BY_RISK = (3.0, 1.0)
 # ... and of the standard error of the mean squared residual, which is skewed.
 NOISE_BY_CHANCE = (1.6, 2.3)
 # Twice the rows remove this share of √(risk × what the last doubling removed).
@@ -79,3 +81,13 @@ NEXT_DOUBLING = 0.47
 GAIN_MARGINS = (0.7, 1.5, 1.0)
 # Risk falls as n^−γ: the slowest γ, a usual one, and the fastest.
 EXPONENTS = (0.2, 0.5, 1.0)
+
+# The forward check refits to these shares of the rows, by time, and judges each refit on the next share.
+ORIGINS, NEXT_SHARE = (0.6, 0.7, 0.8, 0.9), 0.1
+# A later query may be averaged over the times of the latest of these shares of the rows. Such a window must win by this
+# many standard errors.
+WINDOWS, WINDOW_DOUBT = (0.0, 0.02, 0.1, 1.0), 1.5
+# Drift is matched at this quantile of the errors. A few origins show too little of it, so it is then multiplied.
+DRIFT_LEVEL, DRIFT_INFLATION = 0.9, 1.1
+# It grows as one of these powers of the time ahead. That is in typical horizons, from a little above 0 to a limit.
+DRIFT_GROWTHS, SOONEST, FARTHEST_AHEAD = (0.1, 0.25, 0.5, 0.75), 0.05, 1e6

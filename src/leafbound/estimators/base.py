@@ -13,7 +13,9 @@ from leafbound.estimands.estimand import Estimand
 from leafbound.estimands.mean import Rate
 from leafbound.estimators.estimator import Estimator
 from leafbound.estimators.parameters import check_level
+from leafbound.features.repeats import find_repeats
 from leafbound.features.schema import learn_schema
+from leafbound.features.timeline import read_timeline
 from leafbound.features.vectors import check_aligned, per_exposure, read_groups, read_weights, response_name
 from leafbound.learners.blend import PARTS
 from leafbound.learners.forest import PlainForest
@@ -47,9 +49,9 @@ class BaseForest(Estimator[Model]):
     _estimand: ClassVar[type[Estimand]]
     _parts: ClassVar[Sequence[type[Part]]] = (PlainForest,)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, exposure: Any = None) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, exposure: Any = None) -> Self:
         check_n_jobs(self.n_jobs)
-        check_aligned(X, y=y, sample_weight=sample_weight, groups=groups, exposure=exposure)
+        check_aligned(X, y=y, sample_weight=sample_weight, groups=groups, exposure=exposure, time=time)
         schema, matrix = learn_schema(X)
         weight = read_weights(sample_weight, len(matrix))
         response, learned = self._read_response(y, len(matrix))
@@ -65,12 +67,25 @@ class BaseForest(Estimator[Model]):
                 f"{type(self).__name__} cannot certify, because it tunes itself on the responses that it averages. "
                 f"Give the statements to HonestForest{kind}, or leave them out."
             )
+        timeline = read_timeline(time, schema, matrix)
+        if settings.is_adaptive:
+            schema, matrix = schema.with_calendar(matrix)
+        if settings.smoothness:
+            if time is not None:
+                raise ValueError(
+                    "A certificate is about the stated f at any time, so it takes no `time`. Leave it out."
+                )
+            timeline = None
         earlier = getattr(self, "model_", None) if self.warm_start else None
         seed = earlier.seed if earlier else read_seed(self.random_state)
-        sample = shuffle_sample(matrix, response, weight, read_groups(groups, len(matrix)), schema.level_counts, seed)
+        # A certificate needs units that do not depend on the responses.
+        repeats = find_repeats(matrix, response) if groups is None and not settings.smoothness else None
+        units = read_groups(groups, len(matrix)) if repeats is None else repeats
+        sample = shuffle_sample(matrix, response, weight, units, schema.level_counts, seed)
+        sample = replace(sample, has_repeats=repeats is not None)
         with self._threads():
             if not earlier:
-                model = fit_model(schema, estimand(sample), settings, seed, self._parts)
+                model = fit_model(schema, estimand(sample), settings, seed, self._parts, timeline=timeline)
                 for fault in faults_of(model):
                     warnings.warn(fault, FitWarning, stacklevel=3)
             elif schema == earlier.schema and sample.equals(earlier.sample) and estimand is type(earlier.estimand):
@@ -102,7 +117,7 @@ class BaseForest(Estimator[Model]):
         queries, model = self._queries(X), self._model
         with self._threads():
             around, errors = survey(model, queries, model.error_model.errors_at)
-        return localization(around, Errors(*map(self._by_output, errors)), model.schema.names, model.statements)
+        return localization(around, Errors(*map(self._by_output, errors)), model.schema, model.statements)
 
     def diagnose(self) -> Diagnosis:
         """What limits this fit, and what to do next."""
@@ -166,9 +181,7 @@ class BaseForest(Estimator[Model]):
         job = f"A table of contributions for {queries.size:,} queries"
         check_memory(16 * queries.X.size * model.sample.y.shape[1], job, "Ask for fewer queries at a time.")
         with self._threads():
-            values, prediction = map(
-                self._by_output, (model.blend.contributions(queries), model.blend.predict(queries))
-            )
+            values, prediction = map(self._by_output, (model.contributions(queries), model.predict(queries)))
         return Contributions(tuple(model.schema.names), values, prediction - values.sum(axis=-1), prediction)
 
     def neighbours(self, X: Any = None, k: int = 5) -> Neighbours:
@@ -229,7 +242,7 @@ class BaseForest(Estimator[Model]):
     def feature_importances_(self) -> Floats:
         """Each feature's share of the variance that the model explains, measured on rows that it did not learn from."""
         with self._threads():
-            return shares(self._model.gains)
+            return shares(self._model.schema.by_feature(self._model.gains))
 
     @property
     def partition_(self) -> str:

@@ -23,15 +23,15 @@ class BaseClassifier(ClassifierMixin, BaseForest):
     _estimand = Probabilities
     classes_ = Copied()
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, time: Any = None) -> Self:
         """Fit the model. y holds one label for each row, and the other arguments are as for a regressor."""
-        return self._fit(X, y, sample_weight, groups)
+        return self._fit(X, y, sample_weight, groups, time)
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of `classes_`: (queries, classes)."""
         model = self._model
         with self._threads():
-            return model.blend.predict(Queries(model.schema.encode(X)))
+            return model.predict(Queries(model.schema.encode(X)))
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class."""

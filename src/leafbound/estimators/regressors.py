@@ -27,7 +27,9 @@ from leafbound.uncertainty.errors import Errors
 class BaseRegressor(RegressorMixin, BaseForest):
     _estimand = Mean
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, exposure: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, exposure: Any = None, time: Any = None
+    ) -> Self:
         """Fit the model.
 
         Parameters
@@ -42,15 +44,18 @@ class BaseRegressor(RegressorMixin, BaseForest):
         exposure : array of shape (rows,), optional
             The time, area or number at risk over which each y was counted. Every answer is then about the rate,
             y / exposure, and each row weighs as much as its exposure.
+        time : str, int or array of shape (rows,), optional
+            When each row happened: a column of X, or dates or numbers. By default a date among the features. The model
+            is then also judged on later rows than it learned from, and such rows' intervals allow for that error.
         """
-        return self._fit(X, y, sample_weight, groups, exposure)
+        return self._fit(X, y, sample_weight, groups, time, exposure)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The estimate of E[Y | x]. With `return_std`, also its root mean square error, bias included."""
         model = self._model
         queries = Queries(model.schema.encode(X))
         with self._threads():
-            prediction = model.blend.predict(queries)
+            prediction = model.predict(queries)
             if prediction.shape[1] == 1:
                 prediction = prediction[:, 0]
             if not return_std:

@@ -1,5 +1,6 @@
 """The plain forest, for SHAP and for Treelite. Both get 64-bit thresholds, and one feature for each column of X."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,16 @@ def to_matrix(model: BaseForest, X: Any, *, ranks: bool = False) -> Floats:
     """A table as the float64 matrix that an exported forest takes, with the columns in their order at fit.
 
     Numbers stay as they are, dates become days, categories become codes, and a missing number is NaN.
-    With `ranks`, it is the matrix for `to_shap(model, ranks=True)`.
+    The cycles of dates follow the features. With `ranks`, it is the matrix for `to_shap(model, ranks=True)`.
     """
     fitted = _sum_of_trees(model)
     matrix = fitted.schema.encode(X).copy()
+    if fitted.clock and (later := fitted.clock.is_later(matrix)).any() and len(fitted.forward().stand_ins):
+        warnings.warn(
+            f"{later.sum():,} rows are later than the training rows. `predict` averages those over earlier times, "
+            "which the exported trees do not.",
+            stacklevel=2,
+        )
     for feature, thresholds in _thresholds(fitted).items() if ranks else ():
         x = matrix[:, feature]
         matrix[:, feature] = np.where(np.isnan(x), np.nan, np.searchsorted(thresholds, x))
@@ -69,7 +76,7 @@ def to_treelite(model: BaseForest) -> Any:
         threshold_type="float64",
         leaf_output_type="float64",
         metadata=model_builder.Metadata(
-            num_feature=len(fitted.schema.features),
+            num_feature=fitted.sample.X.shape[1],
             task_type="kMultiClf" if classes > 1 else "kRegressor",
             average_tree_output=False,
             num_target=targets,

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from leafbound.features.calendar import CYCLES, cycles_in
 from leafbound.features.columns import Column
 from leafbound.features.encoding import Feature, learn_feature
 from leafbound.features.tables import AnyTable, ArrayTable, as_table
@@ -16,17 +17,21 @@ from leafbound.features.vectors import read_columns
 from leafbound.runtime.caching import cached_property
 from leafbound.spelling import listing
 
+_MOST_CALENDARS = 4
+
 
 @dataclass(frozen=True)
 class Schema:
     """The features, in the matrix's order. `named` is False for an array, whose names are x0, x1, ...
 
-    `response` is the name that y came with, if any.
+    `response` is the name that y came with, if any. `calendar` lists the matrix's further columns, each as the position
+    of a date and one of its cycles.
     """
 
     features: tuple[Feature, ...]
     named: bool
     response: str | None = field(default=None, compare=False)
+    calendar: tuple[tuple[int, str], ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -34,8 +39,39 @@ class Schema:
 
     @property
     def level_counts(self) -> np.ndarray:
-        """Each feature's number of levels; 0 unless it is a category without an order."""
-        return np.array([0 if feature.ordered else len(feature.levels) for feature in self.features], np.int64)
+        """Each column's number of levels; 0 unless it is a category without an order."""
+        counts = [0 if feature.ordered else len(feature.levels) for feature in self.features]
+        return np.array(counts + [0] * len(self.calendar), np.int64)
+
+    @property
+    def column_names(self) -> list[str]:
+        return [*self._names, *(f"the {cycle} of {self._names[j]}" for j, cycle in self.calendar)]
+
+    @property
+    def dates(self) -> list[int]:
+        return [j for j, feature in enumerate(self.features) if feature.kind == "date" and not feature.duration]
+
+    def with_calendar(self, matrix: np.ndarray) -> tuple["Schema", np.ndarray]:
+        """The schema and its training matrix, with a column for each cycle that a date shows."""
+        calendar = tuple((j, cycle) for j in self.dates[:_MOST_CALENDARS] for cycle in cycles_in(matrix[:, j]))
+        schema = replace(self, calendar=calendar)
+        return schema, schema.with_cycles(range(len(self.features)), matrix)[1]
+
+    def with_cycles(self, features: Sequence[int], values: np.ndarray) -> tuple[list[int], np.ndarray]:
+        """Some features and their values, followed by the columns that those decide."""
+        cycles = {
+            column: CYCLES[cycle](values[:, features.index(j)])
+            for column, (j, cycle) in enumerate(self.calendar, len(self.features))
+            if j in features
+        }
+        return [*features, *cycles], np.column_stack([values, *cycles.values()]) if cycles else values
+
+    def by_feature(self, figures: np.ndarray) -> np.ndarray:
+        """Figures for each column, on the last axis, with each cycle's added to its date's."""
+        summed = figures[..., : len(self.features)].copy() if self.calendar else figures
+        for column, (j, _) in enumerate(self.calendar, len(self.features)):
+            summed[..., j] += figures[..., column]
+        return summed
 
     def index(self, feature: str | int) -> int:
         """The position of a feature given by name or by position."""
@@ -52,7 +88,10 @@ class Schema:
     def encode(self, X: Any) -> np.ndarray:
         """X as a writable, C-contiguous float64 matrix. An X that is one already may be returned itself."""
         table = as_table(X)
-        positions = self._locate(table)
+        matrix = self._encode(table, self._locate(table))
+        return self.with_cycles(range(len(self.features)), matrix)[1] if self.calendar else matrix
+
+    def _encode(self, table: AnyTable, positions: list[int] | None) -> np.ndarray:
         matrix = self._encode_block(table, positions)
         if matrix is not None:
             return matrix

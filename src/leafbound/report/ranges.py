@@ -29,7 +29,10 @@ def most_telling_ranges(schema: Schema, X: Floats, values: Floats, weight: Float
     from scipy.stats import rankdata
 
     count = int(np.clip(len(X) // _ROWS_PER_RANGE, 2, _MOST_RANGES))
-    parts = [_cut(x, count, categorical=levels > 0) for x, levels in zip(X.T, schema.level_counts, strict=True)]
+    parts = [
+        _cut(X[:, j], count, categorical=levels > 0)
+        for j, levels in enumerate(schema.level_counts[: len(schema.features)])
+    ]
     ranks = rankdata(values) - (len(X) + 1) / 2
     H = np.array([(np.bincount(part, ranks) ** 2 / np.bincount(part)).sum() for part in parts]) / (ranks.var() or 1)
     excess = H - chdtri([max(part.max(), 1) for part in parts], _SIGNIFICANCE / len(parts))

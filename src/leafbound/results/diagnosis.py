@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from leafbound.features.grouping import likely_groups
 from leafbound.learners.tuning.curve import RiskCurve
 from leafbound.learners.tuning.pilot import CertifiedCurve, Pilot
 from leafbound.model import Model
@@ -24,6 +25,8 @@ from leafbound.uncertainty.refutation import StatementCheck
 _WORTH_NAMING, _NEGLIGIBLE = 0.02, 0.05
 # A projected gain in certified risk that is smaller than this may be the pilot's own noise.
 _WORTH_A_REFIT = 0.15
+# Groups are worth naming if there would be at most this share as many as there are units now.
+_FEWER_UNITS = 0.9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +39,8 @@ class Diagnosis(Prose):
     ----------
     oob_mse, oob_score
         The measured out-of-bag squared error, and R².
+    forward_mse
+        The squared error on the next tenth of the rows in time, of refits to earlier rows. None without a time.
     log_loss, auc, deviance
         Out of bag: the first two for classes, and the mean Poisson deviance for a count or a rate. Else None.
     noise, noise_range
@@ -87,6 +92,7 @@ class Diagnosis(Prose):
     log_loss: float | None = None
     auc: float | None = None
     deviance: float | None = None
+    forward_mse: float | None = None
 
     def text(self) -> str:
         steps = "".join(f"\n- {step}" for step in self.advice)
@@ -108,7 +114,9 @@ def diagnose(model: Model) -> Diagnosis:
     sample, ahead = model.sample, outlook(model)
     variance, (kind, scores) = float(sample.y_variance.sum()), _scores(model)
     score = 1 - ahead.mse / variance if variance > 0 else 1.0
-    findings = [found(kind, units=sample.unit_name, mse=ahead.mse, score=score, **scores), *_limits(model, ahead)]
+    forward_mse = float(model.forward().mse.sum()) if model.timeline else None
+    findings = [found(kind, units=sample.unit_name, mse=ahead.mse, score=score, **scores)]
+    findings += [*_limits(model, ahead), *_in_time(model, forward_mse, ahead.mse), *_dependence(model)]
     told = Diagnosis(
         oob_mse=ahead.mse,
         oob_score=score,
@@ -129,6 +137,7 @@ def diagnose(model: Model) -> Diagnosis:
         log_loss=scores.get("log_loss"),
         auc=scores.get("auc"),
         deviance=scores.get("deviance"),
+        forward_mse=forward_mse,
     )
     if model.certified and model.check:
         told = _certified(model, model.certified, model.check, told)
@@ -156,6 +165,25 @@ def _limits(model: Model, ahead: Outlook) -> Iterator[Finding]:
         term = str(limited_by(ahead.approximation, ahead.sampling))
         yield found("error_shares", approximation=ahead.approximation / mse, sampling=ahead.sampling / mse, term=term)
     yield found("doubling", units=model.sample.unit_name, **ahead.doubling_gain._asdict())
+
+
+def _in_time(model: Model, forward_mse: float | None, oob_mse: float) -> Iterator[Finding]:
+    if forward_mse is not None:
+        kind = "forward" if model.sample.y.shape[1] == 1 else "joint_forward"
+        yield found(kind, mse=forward_mse, oob_mse=oob_mse)
+        if len(model.forward().stand_ins):
+            yield found("steadied")
+
+
+def _dependence(model: Model) -> Iterator[Finding]:
+    """What ties rows together, beyond the groups that were declared."""
+    sample = model.sample
+    if sample.has_repeats:
+        yield found("repeats", rows=sample.size, units=sample.unit_count)
+    if sample.has_repeats or not sample.grouped:
+        grouping = likely_groups(model.schema, sample.X)
+        if grouping and grouping.groups < _FEWER_UNITS * sample.unit_count:
+            yield found("likely_groups", groups=grouping.groups, columns=grouping.columns)
 
 
 def _steps(model: Model, ahead: Outlook) -> list[Finding]:

@@ -102,9 +102,7 @@ class ClassEvaluation(Prose):
 def evaluate_regression(model: Model, X: Floats, y: Floats, weight: Floats | None, level: float) -> Evaluation:
     def losses(queries: Queries, y: Floats) -> Floats:
         lower, upper = np.moveaxis(model.new_response.interval(queries, level, "both"), -1, 0)
-        return (
-            np.stack([(y - model.blend.predict(queries)) ** 2, (y < lower) | (y > upper), upper - lower]).mean(axis=2).T
-        )
+        return np.stack([(y - model.predict(queries)) ** 2, (y < lower) | (y > upper), upper - lower]).mean(axis=2).T
 
     (mse, missed, width), (oob_mse, oob_missed, oob_width), worse = _compare(model, losses, X, y, weight)
     findings = [found("worse_error", new=mse, old=oob_mse)] if worse[0] else []
@@ -123,7 +121,7 @@ def evaluate_classes(model: Model, X: Floats, y: Floats, weight: Floats | None) 
     """`y` holds class indicators. A row of zeros is a class that training did not have, and is always missed."""
 
     def losses(queries: Queries, y: Floats) -> Floats:
-        probabilities = model.blend.predict(queries)
+        probabilities = model.predict(queries)
         brier = ((y - probabilities) ** 2).sum(axis=1) + 1 - y.sum(axis=1)
         return np.column_stack([brier, 1 - y[np.arange(len(y)), probabilities.argmax(axis=1)]])
 
@@ -141,7 +139,7 @@ def _new_and_old(
     model: Model, X: Floats, y: Floats, weight: Floats | None
 ) -> list[tuple[Floats, Floats, Floats | None]]:
     """The responses, predictions and weights of the new rows, and of the training rows out of bag."""
-    return [(y, model.blend.predict(Queries(X)), weight), (model.sample.y, model.blend.out_of_bag, model.sample.weight)]
+    return [(y, model.predict(Queries(X)), weight), (model.sample.y, model.blend.out_of_bag, model.sample.weight)]
 
 
 def _compare(

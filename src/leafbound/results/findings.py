@@ -5,7 +5,7 @@ from decimal import ROUND_CEILING, Context
 from string import Formatter
 from typing import Any, NamedTuple
 
-from leafbound.spelling import figure
+from leafbound.spelling import figure, listing
 
 _APPROXIMATION, _SAMPLING = "(pattern that the model does not follow)", "(too few rows behind each prediction)"
 _ACCURACY = (
@@ -31,6 +31,15 @@ _SENTENCES = {
     "error_shares": f"About {{approximation:.0%}} is approximation {_APPROXIMATION} and {{sampling:.0%}} is sampling "
     f"{_SAMPLING}, so {{term}} is the larger.",
     "doubling": "Twice the {units} would remove an estimated {estimate:share} of it ({lower:share} to {upper:share}).",
+    "forward": "Trained on earlier rows and judged on the next tenth, it typically misses by {mse:root}, against "
+    "{oob_mse:root} out of bag. Expect the former of later rows; their intervals allow for it.",
+    "joint_forward": "Trained on earlier rows and judged on the next tenth, its squared error is {mse:figure}, against "
+    "{oob_mse:figure} out of bag. Expect the former of later rows; their intervals allow for it.",
+    "steadied": "The latest level did not last in those trials, so a later row is predicted from a longer past.",
+    "repeats": "The {rows:,} rows repeat more than chance explains. Copies are kept together, as {units:,} "
+    "distinct rows, so that none is judged by its twin.",
+    "likely_groups": "The rows look like {groups:,} groups, which agree in {columns:listing}. For a new group the "
+    "error may be larger: to measure that, name those columns as the groups.",
     "certified_risk": "Over {rows:training_rows}, the root mean square error about E[Y | x]{outputs:each} is certified "
     "to be at most {risk:root_up}, from a bias of at most {approximation:root_up} and a standard deviation of at most "
     "{sampling:root_up}; {term} is the larger term.",
@@ -73,6 +82,7 @@ _SENTENCES = {
 }
 _FORMATS: dict[str, Callable[[Any], str]] = {
     "figure": figure,
+    "listing": listing,
     "root": lambda square: figure(square**0.5),
     # A limit stays a limit only if it is rounded up.
     "root_up": lambda square: figure(float(Context(prec=4, rounding=ROUND_CEILING).create_decimal(square**0.5))),

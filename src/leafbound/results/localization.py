@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from leafbound.features.schema import Schema
 from leafbound.model import Model
 from leafbound.results.tabular import Tabular, by_output
 from leafbound.runtime.arrays import Bools, Floats, Ints
@@ -142,7 +143,7 @@ def survey(
     return Surroundings(*found[:count]), found[count:]
 
 
-def localization(around: Surroundings, errors: Errors, names: list[str], statements: str) -> Localization:
+def localization(around: Surroundings, errors: Errors, schema: Schema, statements: str) -> Localization:
     """`errors` have an axis for the outputs only if the result is to."""
     distinct, which = np.unique(around.novelty, return_inverse=True)
     shares = None
@@ -162,11 +163,11 @@ def localization(around: Surroundings, errors: Errors, names: list[str], stateme
         tree_bound=around.tree_bound,
         limited_by=limited_by(errors.approximation, errors.sampling),
         outside=around.novelty != 0,
-        outside_reason=np.array([_reason(code, names) for code in distinct], object)[which],
+        outside_reason=np.array([_reason(code, schema.column_names) for code in distinct], object)[which],
         basis="certified" if statements else "estimated",
         bias_shares=shares,
         statements=statements,
-        feature_names=tuple(names),
+        feature_names=tuple(schema.names),
     )
 
 

@@ -4,7 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafbound.constants.models import EXPONENTS, GAIN_MARGINS, NEXT_DOUBLING, NOISE_BY_CHANCE, NOISE_BY_RISK
+from leafbound.constants.models import (
+    CLASS_NOISE_BY_RISK,
+    EXPONENTS,
+    GAIN_MARGINS,
+    NEXT_DOUBLING,
+    NOISE_BY_CHANCE,
+    NOISE_BY_RISK,
+)
 from leafbound.model import Model
 from leafbound.runtime.arrays import Floats
 
@@ -63,8 +70,9 @@ def outlook(model: Model) -> Outlook:
     least, chance = float(best.sum()), _error_of_sum(model, best_squares) * np.sqrt(len(best_squares) / sample.size)
 
     noise, rise = max(least - risk, 0.0), least * np.expm1(NOISE_BY_CHANCE[1] * chance / least) if least else 0.0
-    low = max(noise - np.hypot(NOISE_BY_RISK[0] * risk, NOISE_BY_CHANCE[0] * chance), 0)
-    high = noise + np.hypot(NOISE_BY_RISK[1] * risk, rise)
+    by_risk = CLASS_NOISE_BY_RISK if np.isfinite(model.blend.range.upper).all() else NOISE_BY_RISK
+    low = max(noise - np.hypot(by_risk[0] * risk, NOISE_BY_CHANCE[0] * chance), 0)
+    high = noise + np.hypot(by_risk[1] * risk, rise)
     sampling = (mse - noise) * (sample.mean(typical.variance).sum() / (sample.mean(typical.of_prediction).sum() or 1))
     return Outlook(
         mse=mse,

@@ -95,7 +95,7 @@ def profile(
         raise ValueError(f"A profile has from 1 to {_MOST_POINTS:,} points; `values` and `by` ask for {count:,}.")
     points = np.array(list(product(*settings, grid)))
 
-    answers = model.error_model.band([*held, j], points, at, level)
+    answers = model.error_model.band(*schema.with_cycles([*held, j], points), at, level)
     labels = [
         [f"{schema.names[k]} = {_label(value)}" for value in schema.decode_values(k, setting)]
         for k, setting in zip(held, settings, strict=True)

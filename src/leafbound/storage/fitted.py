@@ -10,6 +10,7 @@ from leafbound.archive.container import Reader, Writer, require
 from leafbound.archive.forests import ForestFormat
 from leafbound.estimands.estimand import Estimand
 from leafbound.estimands.mean import Mean, Rate
+from leafbound.features.timeline import Timeline
 from leafbound.learners.blend import PARTS, Blend
 from leafbound.learners.forest import Growth, PlainForest
 from leafbound.learners.links import Link
@@ -23,12 +24,13 @@ from leafbound.runtime.arrays import Floats, Ints, bounds_of
 from leafbound.runtime.limits import check_limit
 from leafbound.storage.schemas import read_schema, write_schema
 from leafbound.storage.values import decode_values, encode_values
-from leafbound.theory.arguments import flag, positive, whole
+from leafbound.theory.arguments import at_least, finite, flag, positive, whole
 from leafbound.theory.statements import Modulus
 from leafbound.trees.geometry import PARTITIONS
 from leafbound.trees.grower import Plan
 from leafbound.trees.honesty import Honesty
 from leafbound.trees.sample import Sample
+from leafbound.uncertainty.forward import Forward
 from leafbound.uncertainty.risk import Fall
 
 _PLAN_VALUES: dict[str, Callable[[str, Any], Any]] = {
@@ -59,6 +61,7 @@ def write_model(file: Writer, model: Model) -> Record:
         "settings": encode_values(vars(model.settings)),
         "parts": _write_parts(file, forests, model.blend),
         "outside": _write_outside(file, forests, model),
+        "timeline": model.timeline and _write_timeline(file, model.timeline),
     }
 
 
@@ -83,7 +86,10 @@ def read_model(file: Reader, header: Record, estimand: type[Estimand], kinds: Se
     shares = _read_parts(file, forests, header["parts"], plain, kinds)
     blend = Blend(plain, shares, kinds, Link[header["link"].upper()])
     settings = replace(settings, n_estimators=plain.forest.tree_count)
-    return Model(schema, settings, header["seed"], blend, _read_outside(file, forests, header["outside"], blend))
+    outside = _read_outside(file, forests, header["outside"], blend)
+    timeline = None if header["timeline"] is None else _read_timeline(file, header["timeline"], sample)
+    require(bool(timeline) == bool(outside.forward), "the timeline and the forward check do not match")
+    return Model(schema, settings, header["seed"], blend, outside, timeline)
 
 
 def _write_parts(file: Writer, forests: ForestFormat, blend: Blend, written: Sequence[Part] = ()) -> list[Record]:
@@ -116,10 +122,11 @@ def _read_parts(
 
 
 def _write_outside(file: Writer, forests: ForestFormat, model: Model) -> Record:
-    best, fall = model.outside.best, model.outside.fall
+    best, fall, forward = model.outside.best, model.outside.fall, model.outside.forward
     return {
         "best": best and _write_parts(file, forests, best, list(model.blend.shares)),
         "fall": fall and np.array(fall).tolist(),
+        "forward": forward and {name: np.asarray(value).tolist() for name, value in forward._asdict().items()},
     }
 
 
@@ -131,7 +138,33 @@ def _read_outside(file: Reader, forests: ForestFormat, record: Record, blend: Bl
         fall = np.array(record["fall"], float).reshape(2, plain.sample.y.shape[1])
         require(np.isfinite(fall).all() and fall.min() >= 0, "the fall in error is out of range")
         outside.fall = Fall(*fall)
+    if record["forward"] is not None:
+        outside.forward = _read_forward(record["forward"], plain.sample.y.shape[1])
     return outside
+
+
+def _read_forward(record: Record, outputs: int) -> Forward:
+    mse, drift = (
+        np.array([at_least(name, each, 0) for each in record[name]]).reshape(outputs) for name in ("mse", "drift")
+    )
+    stand_ins, growth = np.array([finite("a time", each) for each in record["stand_ins"]]), record["growth"]
+    require(positive("growth", growth) <= 1, "the drift grows too fast")
+    return Forward(mse, stand_ins, drift, growth, positive("horizon", record["horizon"]))
+
+
+def _write_timeline(file: Writer, timeline: Timeline) -> Record:
+    if timeline.column is None:
+        file.floats("sample/times", timeline.times)
+    return {"column": timeline.column}
+
+
+def _read_timeline(file: Reader, record: Record, sample: Sample) -> Timeline:
+    column = None if record["column"] is None else whole("column", record["column"], smallest=0)
+    times = file.vector("sample/times", sample.size) if column is None else sample.X[:, column]
+    require(
+        not np.isnan(times).all() and not (column is not None and sample.level_counts[column]), "there are no times"
+    )
+    return Timeline(times, column)
 
 
 def _write_sample(file: Writer, sample: Sample) -> Record:
@@ -147,6 +180,7 @@ def _write_sample(file: Writer, sample: Sample) -> Record:
         "weightless_rows": len(sample.weightless),
         "outputs": sample.y.shape[1],
         "weighted": sample.weight is not None,
+        "repeats": sample.has_repeats,
     }
 
 
@@ -167,7 +201,7 @@ def _read_sample(file: Reader, record: Record, level_counts: Ints) -> Sample:
     require(len(sizes) >= 2 and sizes.all() and sizes.sum() == rows, "the units do not divide the rows")
     origin = file.integers("sample/origin", rows, below=rows + weightless_rows)
     require(np.bincount(origin).max() == 1, "two rows have one place in the table")
-    return Sample(X, y, weight, bounds_of(sizes), origin, weightless, level_counts)
+    return Sample(X, y, weight, bounds_of(sizes), origin, weightless, level_counts, flag("repeats", record["repeats"]))
 
 
 def _check_cells(X: Floats, level_counts: Ints, unseen: bool) -> None:

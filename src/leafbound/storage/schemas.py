@@ -1,9 +1,10 @@
 """A schema in a model's header."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 from leafbound.archive.container import require
+from leafbound.features.calendar import CYCLES
 from leafbound.features.encoding import Feature
 from leafbound.features.schema import Schema
 from leafbound.runtime.limits import check_limit
@@ -16,6 +17,7 @@ def write_schema(schema: Schema) -> dict[str, Any]:
     return {
         "named": schema.named,
         "response": schema.response,
+        "calendar": [list(column) for column in schema.calendar],
         "features": [
             asdict(each) | {"levels": list(each.levels), "scale": list(each.scale)} for each in schema.features
         ],
@@ -25,7 +27,7 @@ def write_schema(schema: Schema) -> dict[str, Any]:
 def read_schema(record: Any) -> Schema:
     """Refuses whatever `write_schema` could not have written."""
     require(
-        isinstance(record, dict) and set(record) - {"response"} == {"named", "features"},
+        isinstance(record, dict) and set(record) - {"response", "calendar"} == {"named", "features"},
         "the schema's fields are wrong",
     )
     require(isinstance(record["features"], list) and record["features"], "the schema lists no features")
@@ -34,7 +36,10 @@ def read_schema(record: Any) -> Schema:
     require(isinstance(record.get("response"), str | None), "the response's name is not text")
     schema = Schema(tuple(map(_read_feature, record["features"])), record["named"], record.get("response"))
     require(len(set(schema.names)) == len(schema.features), "two features share a name")
-    return schema
+    calendar = tuple((j, cycle) for j, cycle in record.get("calendar", ()))
+    is_dated = all(type(j) is int and j in schema.dates and cycle in CYCLES for j, cycle in calendar)
+    require(is_dated, "a column of the calendar is not the cycle of a date")
+    return replace(schema, calendar=calendar)
 
 
 def _read_feature(record: Any) -> Feature:

@@ -51,6 +51,8 @@ def _from_version_1(header: Record) -> Record:
         "settings": settings,
         "link": "identity",
         "rate": False,
-        "outside": {"best": None, "fall": None},
+        "sample": header["sample"] | {"repeats": False},
+        "outside": {"best": None, "fall": None, "forward": None},
+        "timeline": None,
         "parts": [blend | {"tag": tag, "share": share} for tag, share in shares if share],
     }

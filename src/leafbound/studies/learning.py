@@ -80,7 +80,14 @@ class LearningCurve(Tabular):
 
 
 def learning_curve(
-    forest: BaseForest, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None, exposure: Any = None
+    forest: BaseForest,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    sample_weight: Any = None,
+    exposure: Any = None,
+    time: Any = None,
 ) -> LearningCurve:
     """Measure how the error falls with the rows, and estimate what twice and ten times as many would gain.
 
@@ -90,7 +97,9 @@ def learning_curve(
     if not isinstance(forest, BaseForest):
         raise TypeError(f"forest must be a leafbound forest, such as HonestForestRegressor(), got {forest!r}.")
     # One fit of the whole table encodes it, and names a fault by its row there instead of in some subset.
-    fitted = clone(forest).fit(X, y, sample_weight, groups, **{} if exposure is None else {"exposure": exposure})
+    fitted = clone(forest).fit(
+        X, y, sample_weight, groups, time=time, **{} if exposure is None else {"exposure": exposure}
+    )
     sample = fitted.model_.sample
     if (units := sample.unit_count) < _FEWEST_UNITS:
         noun = "rows" if groups is None else "groups"

@@ -46,6 +46,7 @@ class Sample(Recomputes):
     origin: Ints  # each row's position in the user's table
     weightless: Floats  # the features of the rows that had weight zero, in the user's order
     level_counts: Ints  # (features,), 0 unless a category
+    has_repeats: bool = False  # whether the units are copies of a row, which were found and not declared
 
     @property
     def size(self) -> int:
@@ -66,7 +67,7 @@ class Sample(Recomputes):
 
     @property
     def unit_name(self) -> str:
-        return "groups" if self.grouped else "rows"
+        return "groups" if self.grouped and not self.has_repeats else "rows"
 
     @cached_property
     def unit(self) -> Ints:

@@ -1,5 +1,7 @@
 """The bias of leaving the data, where a forest is flat and no residual can show it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from leafbound.constants.models import LEAST_SLOPE, STEEPER
@@ -8,6 +10,7 @@ from leafbound.runtime.arrays import Bools, Floats, read_only
 from leafbound.runtime.caching import cached_property
 from leafbound.runtime.kernels import kernel
 from leafbound.trees.sample import TYPICAL_ROWS, Queries
+from leafbound.uncertainty.forward import Clock
 
 _FARTHEST = 1e50  # keeps the squares finite
 _MEASURED_FEATURES, _BACKGROUND_ROWS = 16, 32
@@ -16,12 +19,14 @@ _MEASURED_FEATURES, _BACKGROUND_ROWS = 16, 32
 class Extrapolation:
     """Each feature adds its squared distance past its range, times the fit's squared slope on the way to that edge.
 
-    An unseen level, or a first missing value, adds the variance that the feature explains.
+    An unseen level, or a first missing value, adds the variance that the feature explains. With a `clock`, a later
+    query adds its drift in place of any slope along the `timed` columns.
     """
 
-    def __init__(self, blend: Blend) -> None:
-        self._blend, self._sample = blend, blend.plain.sample
+    def __init__(self, blend: Blend, clock: Clock | None, timed: list[int]) -> None:
+        self._blend, self._sample, self.clock = blend, blend.plain.sample, clock
         self._box, self._deviation = self._sample.columns.box, self._sample.columns.deviation
+        self._limits = self._box[0], np.where(np.isin(np.arange(len(self._deviation)), timed), np.inf, self._box[1])
         self._gains = np.maximum(blend.gains, 0)
         # A slope too slight for the sample to show is still a slope.
         self._unseen = blend.oob_mse[:, None] / self._sample.unit_count
@@ -29,16 +34,29 @@ class Extrapolation:
     def __call__(self, X: Floats) -> Floats:
         """(queries, outputs), in the units of y."""
         bias, suspect = np.zeros((len(X), self._sample.y.shape[1])), np.empty(len(X), bool)
-        _mark_outside(read_only(X), *self._box, suspect)
+        _mark_outside(read_only(X), *self._limits, suspect)
         if suspect.any():
             bias[suspect] = np.sqrt(self._squared_bias(X[suspect]))
+        if self.clock and (later := self.clock.is_later(X)).any():
+            bias[later] = np.hypot(bias[later], self.clock.drift(X[later]))
         return bias
+
+    def of_response(self, queries: Queries) -> Floats:
+        """A new row that cannot say when it is, since the time is no feature, is taken to be later."""
+        bias = self(queries.X)
+        if self.clock and self.clock.column is None:
+            new = np.full(queries.size, True) if queries.rows is None else queries.rows < 0
+            bias = np.hypot(bias, self.clock.drift(queries.X) * new[:, None])
+        return bias
+
+    def steadied(self, answer: Callable[[Queries], Floats], queries: Queries) -> Floats:
+        return self.clock.steadied(answer, queries) if self.clock else answer(queries)
 
     def _squared_bias(self, X: Floats) -> Floats:
         is_unseen, total = self._sample.columns.is_unseen(X), np.zeros((len(X), self._sample.y.shape[1]))
         if is_unseen.any():
             total += _weighted_sums(is_unseen, self._gains + self._unseen)
-        for side, distance in enumerate((self._box[0] - X, X - self._box[1])):
+        for side, distance in enumerate((self._box[0] - X, X - self._limits[1])):
             if (is_past := (distance > 0) & ~is_unseen).any():
                 past = np.minimum(STEEPER * np.where(is_past, distance, 0) / self._deviation, _FARTHEST)
                 total += _weighted_sums(past**2, self._squared_slopes[side] + self._unseen)

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
-from leafbound.learners.part import Part
+import numpy as np
+
+from leafbound.learners.part import Gauge, Part
 from leafbound.runtime.threads import blocks, run_all
 from leafbound.trees.sample import Queries
 from leafbound.uncertainty.extrapolation import Extrapolation
+from leafbound.uncertainty.forward import Clock
 from leafbound.weights.batches import Gathered
 from leafbound.weights.sums import LocalSums
 
@@ -20,8 +23,14 @@ class Gauges:
         self._gauges, self._extrapolation = {part: part.gauge() for part in parts}, extrapolation
 
     def __call__(self, queries: Queries) -> list[LocalSums]:
-        sums = [gauge(queries) for gauge in self._gauges.values()]
-        return [sums[0]._replace(bias=self._extrapolation(queries.X)), *sums[1:]] if self._extrapolation else sums
+        if not self._extrapolation:
+            return [gauge(queries) for gauge in self._gauges.values()]
+        clock = self._extrapolation.clock
+        is_late = clock and clock.is_later(queries.X).any()
+        first, *others = (
+            _steadied(clock, g, queries) if clock and is_late else g(queries) for g in self._gauges.values()
+        )
+        return [first._replace(bias=self._extrapolation(queries.X)), *others]
 
     def collect(self, queries: Queries, function: Callable[[list[LocalSums]], Any]) -> Any:
         """The arrays that `function` makes of the sums, with one block's sums in memory for each thread."""
@@ -29,3 +38,8 @@ class Gauges:
         tasks = blocks(queries.size, _CELLS_PER_BLOCK // outputs, _FEW_QUERIES)
         run_all(lambda rows: gathered.store(rows, function(self(queries.take(rows)))), tasks)
         return gathered.whole
+
+
+def _steadied(clock: Clock, gauge: Gauge, queries: Queries) -> LocalSums:
+    stacked = clock.steadied(lambda some: np.stack(np.broadcast_arrays(*gauge(some)), axis=1), queries)
+    return LocalSums(*stacked.swapaxes(0, 1))

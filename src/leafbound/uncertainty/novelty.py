@@ -17,14 +17,19 @@ BELOW, ABOVE, UNSEEN, FIRST_MISSING = range(1, FAULTS)
 
 
 class Novelty:
-    """Distance is in standard deviations of the features that matter most, weighted by their importance."""
+    """Distance is in standard deviations of the features that matter most, weighted by their importance.
 
-    def __init__(self, weights: Weights, gains: Floats) -> None:
+    Being later is not being unlike. So the `timed` columns have no upper limit, and no part in the distance.
+    """
+
+    def __init__(self, weights: Weights, gains: Floats, timed: list[int]) -> None:
         sample = weights.sample
         self.columns = sample.columns
-        importance = shares(gains) + 0.5 / len(gains)
+        is_timed = np.isin(np.arange(len(gains)), timed)
+        self.upper = np.where(is_timed, np.inf, self.columns.box[1])
+        importance = (shares(gains) + 0.5 / len(gains)) * ~is_timed
         self.features = np.sort(np.argsort(-importance, kind="stable")[:_MOST_FEATURES])
-        self.emphasis = importance[self.features] / importance[self.features].sum()
+        self.emphasis = importance[self.features] / (importance[self.features].sum() or 1)
         self.is_category = sample.level_counts[self.features] > 0
         self.points = self._place(sample.X)
         self.reach = 0.0
@@ -32,7 +37,7 @@ class Novelty:
         self.reach = max(FAR_FACTOR * float(np.quantile(typical, FAR_QUANTILE)), NEVER_FAR)
 
     def codes(self, block: WeightBlock) -> Ints:
-        X, (lower, upper) = block.queries.X, self.columns.box
+        X, lower, upper = block.queries.X, self.columns.box[0], self.upper
         unknown = np.where(np.isnan(X), FIRST_MISSING, UNSEEN)
         faults = np.where(self.columns.is_unseen(X), unknown, BELOW * (lower > X) + ABOVE * (upper < X))
         feature = (faults > 0).argmax(axis=1)

@@ -68,7 +68,7 @@ class NewResponse:
 
     def terms(self, queries: Queries, prediction: Floats, leaves: Ints | None) -> list[QueryTerms]:
         """Without `leaves` the result serves only for `limits`."""
-        terms, beyond, own = [], self.extrapolation(queries.X), self.weights.own_rows(queries)
+        terms, beyond, own = [], self.extrapolation.of_response(queries), self.weights.own_rows(queries)
         listed = np.empty((queries.size, 0), np.int64) if leaves is None else leaves
         for k, local_scale in enumerate(self.scales):
             shift, scale = local_scale(queries, leaves)
@@ -103,7 +103,11 @@ class NewResponse:
         return [shape._replace(local_share=share) for shape, share in zip(self.conformal, best, strict=True)]
 
     def _terms(self, queries: Queries, with_leaves: bool) -> list[QueryTerms]:
-        return self.terms(queries, self.blend.predict(queries), self.weights.leaves(queries) if with_leaves else None)
+        return self.terms(
+            queries,
+            self.extrapolation.steadied(self.blend.predict, queries),
+            self.weights.leaves(queries) if with_leaves else None,
+        )
 
 
 def _conformal(sample: Sample, y: Ordered, scores: Floats, floor: float, ceiling: float) -> Shape:

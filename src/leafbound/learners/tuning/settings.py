@@ -32,6 +32,11 @@ class Settings:
     link: str
 
     @property
+    def is_adaptive(self) -> bool:
+        """Whether the responses alone decide the cells, and nothing was stated about the features' geometry."""
+        return self.partition in ("auto", "cart") and not (self.smoothness or self.max_diameter or self.domain)
+
+    @property
     def occupancy(self) -> int | None:
         """`min_samples_leaf`, or None if the fit is to choose it."""
         return None if isinstance(self.min_samples_leaf, str) else self.min_samples_leaf

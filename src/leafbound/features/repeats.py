@@ -1,0 +1,89 @@
+"""Rows that are copies of others. One copy predicts another perfectly, so they must be drawn together.
+
+Rows of few distinct values are also equal by chance, and new rows will be equal to them too. Those stay independent.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leafbound.runtime.arrays import Floats, Ints, read_only
+from leafbound.runtime.kernels import kernel
+
+Hashes = NDArray[np.uint64]
+
+# Fewer repeats than this share of the rows cannot flatter a fit by much.
+_NOTICEABLE = 0.02
+_FEWEST_UNITS, _SMALL_CELL = 30, 20
+# Chance counts as ruled out where it falls short by this factor.
+_BEYOND_CHANCE = 10
+
+
+def row_hashes(X: Floats) -> Hashes:
+    hashes = np.empty(len(X), np.uint64)
+    _hash_rows(read_only(X).view(np.uint64), hashes)
+    return hashes
+
+
+def find_repeats(X: Floats, y: Floats) -> Ints | None:
+    """A label for each row that its copies share. None if no more rows repeat than chance explains."""
+    by_x = row_hashes(X)
+    if np.count_nonzero(np.diff(np.sort(by_x)) == 0) < _NOTICEABLE * len(X):
+        return None
+    by_y = row_hashes(y)
+    _, row, counts = np.unique(by_x * np.uint64(3) + by_y, return_inverse=True, return_counts=True)
+    labels = _even_copies(row, counts)
+    labels = _uneven_copies(X, by_x, by_y, row, counts) if labels is None else labels
+    return labels if labels is not None and len(np.unique(labels)) <= (1 - _NOTICEABLE) * len(X) else None
+
+
+def _even_copies(row: Ints, counts: Ints) -> Ints | None:
+    """Many rows occur exactly k times. Among independent draws, about as many would occur k ± 1 times."""
+    frequency = np.bincount(counts, minlength=counts.max() + 2)
+    spikes = frequency[2:-1] * (frequency[2:-1] >= _FEWEST_UNITS + _BEYOND_CHANCE * frequency[3:])
+    spikes[1:] *= spikes[1:] > _BEYOND_CHANCE * frequency[2:-2]
+    # Pairs are also the commonest ties by chance, but then single rows are commoner still.
+    spikes[:1] *= spikes[:1] > frequency[1]
+    if not spikes.any():
+        return None
+    order, copies = np.argsort(row, kind="stable"), int(spikes.argmax()) + 2
+    first, place = (np.cumsum(counts) - counts)[row], np.argsort(order)
+    return np.where(counts[row] % copies == 0, place - (place - first) % copies, place)
+
+
+def _uneven_copies(X: Floats, by_x: Hashes, by_y: Hashes, row: Ints, counts: Ints) -> Ints | None:
+    """The features repeat far more than their columns would apart, and where they do, so does the response.
+
+    A unit is then all the rows with those features. Parting them by the response would teach the opposite of it.
+    """
+    _, first, cell, sizes = np.unique(by_x, return_index=True, return_inverse=True, return_counts=True)
+    distinct = X[first]
+    by_chance = np.prod([_tie_chance(np.unique(x, return_counts=True)[1]) for x in distinct.T])
+    if len(sizes) < _FEWEST_UNITS or _tie_chance(sizes) <= _BEYOND_CHANCE * by_chance:
+        return None
+    y_ties = _tie_chance(np.unique(by_y[first], return_counts=True)[1])
+    # Each row that shares its features counts once, so that a few large cells do not decide.
+    shared = sizes[cell] > 1
+    if np.mean((counts[row][shared] - 1) / (sizes[cell][shared] - 1)) <= (1 + y_ties) / 2:
+        return None
+    most_copies = np.zeros(len(sizes), np.int64)
+    np.maximum.at(most_copies, cell, counts[row])
+    is_unit = (most_copies > 1) & (
+        (sizes <= _SMALL_CELL) | ((most_copies == sizes) & (sizes * _FEWEST_UNITS <= len(X)))
+    )
+    return np.where(is_unit[cell], first[cell], np.arange(len(X)))
+
+
+def _tie_chance(counts: Ints) -> float:
+    """That two different rows have the same value, from how often each value occurs."""
+    return float(counts @ (counts - 1) / (counts.sum() * (counts.sum() - 1) or 1))
+
+
+@kernel
+def _hash_rows(bits: Hashes, hashes: Hashes) -> None:
+    for row in range(len(bits)):
+        total = np.uint64(0)
+        for j in range(bits.shape[1]):
+            # The shift carries a float's high bits down, and the odd multiplier spreads them up again.
+            total = (total ^ bits[row, j] ^ (bits[row, j] >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+            total ^= total >> np.uint64(29)
+        hashes[row] = total
