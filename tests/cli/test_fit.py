@@ -146,3 +146,15 @@ def test_names_and_levels_reach_the_terminal_as_text(fit, columns):
     result = fit(columns | {"[red]a\x1b[2J": ["\x1b]0;t\x07", "b"] * 60, "id \x9b": range(120)})
     assert "[red]a\\x1b[2J" in result.out
     assert (result.out + result.err).replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("flags", ["--time day", "--time day --drop day"])
+def test_a_time_is_checked_forward(fit, run, columns, flags):
+    columns["day"] = list(range(120))
+    columns["y"] = np.array(columns["y"]) + np.arange(120) / 10
+    assert fit(columns, "--json").json["diagnosis"]["forward_mse"] is None
+    record = fit(columns, f"{flags} --json").json
+    assert ("day" in record["features"]) == ("--drop" not in flags)
+    assert record["diagnosis"]["forward_mse"] > record["diagnosis"]["oob_mse"]
+    run("report m --out page.html")
+    assert "judged on the next tenth" in Path("page.html").read_text()

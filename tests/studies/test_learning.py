@@ -37,7 +37,8 @@ def test_copies_of_a_row_do_not_leak_across_a_group():
     X, y = (np.repeat(values, 8, axis=0) for values in CONE.sample(100, 0))
     grouped = learning_curve(forest(), X, y, groups=np.arange(800) // 8)
     assert grouped.rows.tolist() == [40, 80, 160, 320, 640]
-    assert grouped.mse[-1] > 0.8 > 2 * learning_curve(forest(), X, y).mse[-1]
+    assert grouped.mse[-1] > 0.8 > 2 * learning_curve(forest(), X, y, groups=np.arange(800)).mse[-1]
+    np.testing.assert_array_equal(learning_curve(forest(), X, y).mse, grouped.mse)
 
 
 def test_weights_decide_which_rows_count():

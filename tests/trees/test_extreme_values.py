@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from leafbound import BoostedForestRegressor, HonestForestRegressor, LocalLinearForestRegressor
+from leafbound import BoostedForestRegressor, Holder, HonestForestRegressor, LocalLinearForestRegressor, Noise
 from leafbound.trees.cells import diameters
 from leafbound.trees.routing import find_leaves
 from leafbound.trees.sample import Queries
@@ -41,3 +41,10 @@ def test_no_infinity_or_nan_becomes_an_index():
     assert ((forest.leaf_bounds[:-1] <= found) & (found < forest.leaf_bounds[1:])).all()
     assert (diameters(forest, columns, model.metric, X) >= 0).all()
     assert np.isfinite([model.blend.predict(Queries(row[None])) for row in X]).all()
+
+
+def test_a_certified_interval_is_infinite_where_the_distance_overflows():
+    X = np.random.default_rng(0).random((100, 2))
+    forest = HonestForestRegressor(5, smoothness=Holder(1.0), noise=Noise(1.0), random_state=0).fit(X, X[:, 0])
+    with pytest.warns(UserWarning, match="wider than the range"):
+        assert forest.predict_interval([[1.7e308, 0], [1e200, 0]]).tolist() == [[-np.inf, np.inf]] * 2

@@ -49,6 +49,13 @@ def test_a_date_brings_only_the_cycles_that_it_can_teach(step, count, expected):
     assert cycles_in(days_of(pd.date_range("2001-01-01", periods=count, freq=step))) == expected
 
 
+def test_a_lone_forest_gets_only_the_cycles_that_y_follows():
+    X, y = series(900, wander=0)
+    trend, noise = np.arange(900.0), np.random.default_rng(0).normal(size=900)
+    assert "weekday" in cycles_in(days_of(X["when"]), (y + trend)[:, None])
+    assert cycles_in(days_of(X["when"]), noise[:, None]) == []
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_calendar_carries_forward_and_counts_as_its_date(kind):
     X, y = series(900, wander=0)

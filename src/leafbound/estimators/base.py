@@ -13,7 +13,7 @@ from leafbound.estimands.estimand import Estimand
 from leafbound.estimands.mean import Rate
 from leafbound.estimators.estimator import Estimator
 from leafbound.estimators.parameters import check_level
-from leafbound.features.repeats import find_repeats
+from leafbound.estimators.sampling import Encoded
 from leafbound.features.schema import learn_schema
 from leafbound.features.timeline import read_timeline
 from leafbound.features.vectors import check_aligned, per_exposure, read_groups, read_weights, response_name
@@ -34,7 +34,7 @@ from leafbound.runtime.limits import check_memory
 from leafbound.spelling import figure
 from leafbound.theory.arguments import at_least, finite, whole
 from leafbound.trees.grower import Plan
-from leafbound.trees.sample import Queries, shuffle_sample
+from leafbound.trees.sample import Queries
 from leafbound.uncertainty.errors import Errors
 from leafbound.uncertainty.functionals import Functionals, differences, mean_of
 from leafbound.uncertainty.refutation import StatementCheck
@@ -67,28 +67,19 @@ class BaseForest(Estimator[Model]):
                 f"{type(self).__name__} cannot certify, because it tunes itself on the responses that it averages. "
                 f"Give the statements to HonestForest{kind}, or leave them out."
             )
-        timeline = read_timeline(time, schema, matrix)
-        if settings.is_adaptive:
-            schema, matrix = schema.with_calendar(matrix)
-        if settings.smoothness:
-            if time is not None:
-                raise ValueError(
-                    "A certificate is about the stated f at any time, so it takes no `time`. Leave it out."
-                )
-            timeline = None
+        if settings.smoothness and time is not None:
+            raise ValueError("A certificate is about the stated f at any time, so it takes no `time`. Leave it out.")
+        timeline = None if settings.smoothness else read_timeline(time, schema, matrix)
         earlier = getattr(self, "model_", None) if self.warm_start else None
-        seed = earlier.seed if earlier else read_seed(self.random_state)
-        # A certificate needs units that do not depend on the responses.
-        repeats = find_repeats(matrix, response) if groups is None and not settings.smoothness else None
-        units = read_groups(groups, len(matrix)) if repeats is None else repeats
-        sample = shuffle_sample(matrix, response, weight, units, schema.level_counts, seed)
-        sample = replace(sample, has_repeats=repeats is not None)
+        table = Encoded(schema, matrix, response, weight, read_groups(groups, len(matrix)))
         with self._threads():
             if not earlier:
+                seed = read_seed(self.random_state)
+                schema, sample = table.for_fit(settings, seed, is_blend=len(self._parts) > 1)
                 model = fit_model(schema, estimand(sample), settings, seed, self._parts, timeline=timeline)
                 for fault in faults_of(model):
                     warnings.warn(fault, FitWarning, stacklevel=3)
-            elif schema == earlier.schema and sample.equals(earlier.sample) and estimand is type(earlier.estimand):
+            elif table.is_that_of(earlier) and estimand is type(earlier.estimand):
                 model = add_trees(earlier, settings)
             else:
                 raise ValueError(

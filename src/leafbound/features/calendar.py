@@ -3,10 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import chdtri
 
 from leafbound.runtime.arrays import Floats
 
 _FIRST_THURSDAY, _LARGEST_DAY = 3, 1e15
+_BINS, _BY_CHANCE = 24, 0.005
 
 
 def _day_of_year(days: Floats) -> Floats:
@@ -24,11 +26,26 @@ CYCLES: dict[str, Callable[[Floats], Floats]] = {
 _NEEDS = {"hour": (2, np.inf), "weekday": (14, 6), "day of the year": (370, 200)}
 
 
-def cycles_in(days: Floats) -> list[str]:
-    """Those that these dates can teach. The learners then use the ones that help."""
+def cycles_in(days: Floats, y: Floats | None = None) -> list[str]:
+    """Those that these dates can teach and, if `y` is given, that it follows."""
     distinct = np.unique(days[~np.isnan(days)])
     if len(distinct) < 2:
         return []
     span, step = np.ptp(distinct), np.median(np.diff(distinct))
     shown = (name for name, (least, longest) in _NEEDS.items() if span > least and step < longest)
-    return [name for name in shown if np.ptp(CYCLES[name](distinct)) > 0]
+    varying = (name for name in shown if np.ptp(CYCLES[name](distinct)) > 0)
+    return [name for name in varying if y is None or _follows(CYCLES[name], days, y)]
+
+
+def _follows(cycle: Callable[[Floats], Floats], days: Floats, y: Floats) -> bool:
+    """By an analysis of variance: of y, or of its steps through time, which a trend does not hide."""
+    order = np.argsort(days)[: np.count_nonzero(~np.isnan(days))]
+    place, values = cycle(days[order]), y[order] @ np.linspace(1, 2, y.shape[1])
+    bins = np.unique(np.round((place - place.min()) / np.ptp(place) * (_BINS - 1)), return_inverse=True)[1]
+    sizes = np.bincount(bins)
+    for figures in (values, np.diff(values, prepend=values[0])):
+        centred = figures - figures.mean()
+        between = (np.bincount(bins, centred) ** 2 / sizes).sum()
+        if between > chdtri(len(sizes) - 1, _BY_CHANCE) * centred.var():
+            return True
+    return False

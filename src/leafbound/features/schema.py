@@ -51,11 +51,10 @@ class Schema:
     def dates(self) -> list[int]:
         return [j for j, feature in enumerate(self.features) if feature.kind == "date" and not feature.duration]
 
-    def with_calendar(self, matrix: np.ndarray) -> tuple["Schema", np.ndarray]:
-        """The schema and its training matrix, with a column for each cycle that a date shows."""
-        calendar = tuple((j, cycle) for j in self.dates[:_MOST_CALENDARS] for cycle in cycles_in(matrix[:, j]))
-        schema = replace(self, calendar=calendar)
-        return schema, schema.with_cycles(range(len(self.features)), matrix)[1]
+    def with_calendar(self, matrix: np.ndarray, y: np.ndarray | None) -> "Schema":
+        """With a column for each of `cycles_in` the training dates."""
+        dates = self.dates[:_MOST_CALENDARS]
+        return replace(self, calendar=tuple((j, cycle) for j in dates for cycle in cycles_in(matrix[:, j], y)))
 
     def with_cycles(self, features: Sequence[int], values: np.ndarray) -> tuple[list[int], np.ndarray]:
         """Some features and their values, followed by the columns that those decide."""

@@ -52,7 +52,8 @@ class Certificate:
         if thinned.any():
             which = np.flatnonzero(thinned)
             parts[which], squares[which] = self.leaf_sums.bound(block.queries.take(which), block.leaves[which])
-        parts[np.isnan(X) & self.unbounded] = np.inf
+        # A distance that overflows is shared out as ∞/∞.
+        parts[(np.isnan(X) & self.unbounded) | np.isnan(parts)] = np.inf
         return WorstCase(parts, squares)
 
     def tree_bounds(self, block: WeightBlock, diameter: Floats, variance: float) -> tuple[Floats, Floats]:
