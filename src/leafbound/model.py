@@ -175,7 +175,7 @@ class Model(Recomputes):
 
     @cached_property
     def novelty(self) -> Novelty:
-        return Novelty(self.weights, self.gains, self._timed)
+        return Novelty(self.weights, self.gains, self.timed)
 
     @cached_property
     def gains(self) -> Floats:
@@ -196,10 +196,10 @@ class Model(Recomputes):
     def extrapolation(self) -> Extrapolation:
         if self.timeline:
             self.forward()  # Now, and not in each of the threads that will ask.
-        return Extrapolation(self.blend, self.clock, self._timed)
+        return Extrapolation(self.blend, self.clock, self.timed)
 
     @property
-    def _timed(self) -> list[int]:
+    def timed(self) -> list[int]:
         """The columns that move on with the time: its own, the dates, and their cycles."""
         if not self.timeline or self.timeline.column is None:
             return []

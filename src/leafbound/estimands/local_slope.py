@@ -37,9 +37,7 @@ class LocalSlope(Estimand):
         lower, upper = (ends[features] for ends in sample.columns.box)
         with np.errstate(over="ignore"):  # An infinite limit clips nothing, and no float is past the true one.
             self._lower, self._upper = lower - _REACH * (upper - lower), upper + _REACH * (upper - lower)
-        self._deviation = sample.columns.deviation[features]
-        unit = np.ldexp(0.5, np.frexp(self._deviation)[1])  # Sums stay finite, and a power of two is exact.
-        self._centre = unit * (lower / unit + np.nanmean(in_units(sample.X[:, features], lower, unit), axis=0))
+        self._centre, self._deviation = sample.columns.mean[features], sample.columns.deviation[features]
         self._means = [_start(j) for j in range(len(features))]
         self.y_mean = float(sample.mean(sample.y[:, 0]))
         self._z, self._y = self.standardise(sample.X), sample.y[:, 0] - self.y_mean

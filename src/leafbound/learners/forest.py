@@ -52,7 +52,7 @@ class ForestPart(Part):
         return np.stack([paths(queries) for paths in self._paths], axis=1)
 
     def gauge(self) -> Gauge:
-        nearby = self._nearby
+        nearby = self.nearby
 
         def sums(queries: Queries) -> LocalSums:
             residual, variance = np.hsplit(nearby(queries), 2)
@@ -74,7 +74,7 @@ class ForestPart(Part):
         return np.hstack([residuals, variance_terms(self.weights, residuals, self.influence)])
 
     @cached_property
-    def _nearby(self) -> Average:
+    def nearby(self) -> Average:
         return Average(self.weights, self._error_terms())
 
     @cached_property
@@ -130,7 +130,7 @@ class PlainForest(ForestPart):
         return plain
 
     def gauge(self) -> Gauge:
-        nearby, ends = self._nearby, np.arange(1, 5) * self.sample.y.shape[1]
+        nearby, ends = self.nearby, np.arange(1, 5) * self.sample.y.shape[1]
 
         def sums(queries: Queries) -> LocalSums:
             residual, variance, mean, square, moments = np.hsplit(nearby(queries), ends)

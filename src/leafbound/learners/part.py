@@ -98,6 +98,10 @@ class Part(Recomputes, ABC):
         """The forest whose influence says how the part depends on y. Without one, the plain forest's stands in."""
         return None
 
+    def without_rows(self) -> "Part":
+        """The part, less whatever it keeps for each training row."""
+        return self
+
     def oob_excess(self) -> Floats:
         """The part of each output's out-of-bag squared error that a new query does not suffer."""
         return np.zeros(self.sample.y.shape[1])

@@ -65,6 +65,15 @@ class Columns:
         deviation = np.minimum(scaled.std(axis=0).filled(0), 1)
         return np.where(width * deviation > 0, width * deviation, width)
 
+    @cached_property
+    def mean(self) -> Floats:
+        """Each feature's, over the rows that have it."""
+        lower, unit = (
+            self.box[0],
+            np.ldexp(0.5, np.frexp(self.deviation)[1]),
+        )  # A power of two keeps sums finite, exactly.
+        return unit * (lower / unit + np.ma.masked_invalid(in_units(self.X, lower, unit)).mean(axis=0).filled(0))
+
     def is_unseen(self, X: Floats) -> Bools:
         """Which cells hold a level, or a missing number, that training did not have."""
         unseen = np.isnan(X)

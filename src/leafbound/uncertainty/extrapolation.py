@@ -59,11 +59,11 @@ class Extrapolation:
         for side, distance in enumerate((self._box[0] - X, X - self._limits[1])):
             if (is_past := (distance > 0) & ~is_unseen).any():
                 past = np.minimum(STEEPER * np.where(is_past, distance, 0) / self._deviation, _FARTHEST)
-                total += _weighted_sums(past**2, self._squared_slopes[side] + self._unseen)
+                total += _weighted_sums(past**2, self.squared_slopes[side] + self._unseen)
         return total
 
     @cached_property
-    def _squared_slopes(self) -> Floats:
+    def squared_slopes(self) -> Floats:
         """Per standard deviation: (lower and upper edge, outputs, features).
 
         A minor feature is taken to be a line. A major one's slope is measured over the outer quarter of its rows, or of

@@ -5,6 +5,7 @@ import numpy as np
 from leafbound.constants.models import FAR_FACTOR, FAR_QUANTILE, NEVER_FAR
 from leafbound.runtime.arrays import Floats, Ints, Rows
 from leafbound.runtime.kernels import kernel
+from leafbound.trees.columns import Columns
 from leafbound.trees.sample import TYPICAL_ROWS
 from leafbound.weights.importance import shares
 from leafbound.weights.weights import ROW_BUDGET, WeightBlock, Weights
@@ -16,6 +17,16 @@ FAR, FAULTS = -1, 5
 BELOW, ABOVE, UNSEEN, FIRST_MISSING = range(1, FAULTS)
 
 
+def range_faults(columns: Columns, timed: list[int], X: Floats) -> Ints:
+    """Each query's code as far as single columns decide it: that of its first fault, or 0."""
+    lower, upper = columns.box[0], np.where(np.isin(np.arange(X.shape[1]), timed), np.inf, columns.box[1])
+    unknown = np.where(np.isnan(X), FIRST_MISSING, UNSEEN)
+    faults = np.where(columns.is_unseen(X), unknown, BELOW * (lower > X) + ABOVE * (upper < X))
+    feature = (faults > 0).argmax(axis=1)
+    fault = faults[np.arange(len(X)), feature]
+    return np.where(fault > 0, FAULTS * feature + fault, 0)
+
+
 class Novelty:
     """Distance is in standard deviations of the features that matter most, weighted by their importance.
 
@@ -24,9 +35,8 @@ class Novelty:
 
     def __init__(self, weights: Weights, gains: Floats, timed: list[int]) -> None:
         sample = weights.sample
-        self.columns = sample.columns
+        self.columns, self.timed = sample.columns, timed
         is_timed = np.isin(np.arange(len(gains)), timed)
-        self.upper = np.where(is_timed, np.inf, self.columns.box[1])
         importance = (shares(gains) + 0.5 / len(gains)) * ~is_timed
         self.features = np.sort(np.argsort(-importance, kind="stable")[:_MOST_FEATURES])
         self.emphasis = importance[self.features] / (importance[self.features].sum() or 1)
@@ -37,12 +47,8 @@ class Novelty:
         self.reach = max(FAR_FACTOR * float(np.quantile(typical, FAR_QUANTILE)), NEVER_FAR)
 
     def codes(self, block: WeightBlock) -> Ints:
-        X, lower, upper = block.queries.X, self.columns.box[0], self.upper
-        unknown = np.where(np.isnan(X), FIRST_MISSING, UNSEEN)
-        faults = np.where(self.columns.is_unseen(X), unknown, BELOW * (lower > X) + ABOVE * (upper < X))
-        feature = (faults > 0).argmax(axis=1)
-        fault = faults[np.arange(len(X)), feature]
-        return np.where(fault > 0, FAULTS * feature + fault, FAR * (self._nearest(block) > self.reach))
+        faults = range_faults(self.columns, self.timed, block.queries.X)
+        return np.where(faults, faults, FAR * (self._nearest(block) > self.reach))
 
     def _place(self, X: Floats) -> Floats:
         scale = np.where(self.is_category, 1.0, self.columns.deviation[self.features])

@@ -20,23 +20,41 @@ _LIGHT = 1e-7
 _WIDE = 8
 
 
-class Average:
-    """Σᵢ wᵢ(x) zᵢ as a function of x, for values z of shape (rows, k)."""
+class LeafTable:
+    """The mean over the trees of the values at a new query's leaves. It needs no training rows.
 
-    def __init__(self, weights: Weights, values: Floats) -> None:
-        self.weights = weights
-        weight = weights.sample.weight
-        # With sample weights the answer is a ratio, and its denominator rides along as one more column.
-        self.values = read_only(values if weight is None else np.column_stack([values * weight[:, None], weight]))
-        self.width = values.shape[1]
-        self.limits = np.array([values.min(axis=0), values.max(axis=0)])
-        self.table = leaf_means(weights.forest, self.values)
+    With sample weights the answer is a ratio, and its denominator rides along as one more column of the `table`.
+    """
+
+    def __init__(self, weights: Weights, table: Floats, limits: Floats) -> None:
+        self.weights, self.table, self.limits, self.width = weights, table, limits, limits.shape[1]
 
     def __call__(self, queries: Queries, then: Callable[[Floats, Floats], Floats] = lambda means, X: means) -> Floats:
         """The means, (queries, k), or what `then` makes of them and the queries, block by block."""
         if len(queries.X) <= _FEW:
             return then(self._block(queries), queries.X)
         return self.weights.by_block(queries, lambda block, _: then(self._block(block), block.X))
+
+    def _block(self, queries: Queries) -> Floats:
+        return self._ratio(self._sums(queries))
+
+    def _sums(self, queries: Queries) -> Floats:
+        return sum_leaves(self.weights.forest, self.weights.sample.columns, queries, self.table)
+
+    def _ratio(self, sums: Floats) -> Floats:
+        means = np.empty((len(sums), self.width))
+        _divide(sums, self.limits, means)
+        return means
+
+
+class Average(LeafTable):
+    """Σᵢ wᵢ(x) zᵢ as a function of x, for values z of shape (rows, k). It answers training rows too, out of bag."""
+
+    def __init__(self, weights: Weights, values: Floats) -> None:
+        weight = weights.sample.weight
+        self.values = read_only(values if weight is None else np.column_stack([values * weight[:, None], weight]))
+        limits = np.array([values.min(axis=0), values.max(axis=0)])
+        super().__init__(weights, leaf_means(weights.forest, self.values), limits)
 
     def at_leaves(self, queries: Queries, leaves: Ints) -> Floats:
         """The same, for queries whose leaves are known."""
@@ -51,18 +69,13 @@ class Average:
         return self._ratio(sums)
 
     def _block(self, queries: Queries) -> Floats:
-        sums = sum_leaves(self.weights.forest, self.weights.sample.columns, queries, self.table)
+        sums = self._sums(queries)
         if queries.rows is None or not (always_drawn := np.flatnonzero(sums[:, -1] == 0)).size:
             return self._ratio(sums)
         sums[always_drawn] = 1
         answers, rest = self._ratio(sums), queries.take(always_drawn)
         answers[always_drawn] = self.at_leaves(rest, self.weights.leaves(rest))
         return answers
-
-    def _ratio(self, sums: Floats) -> Floats:
-        means = np.empty((len(sums), self.width))
-        _divide(sums, self.limits, means)
-        return means
 
 
 def leaf_means(forest: Forest, values: Floats) -> Floats:

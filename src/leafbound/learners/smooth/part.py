@@ -1,5 +1,6 @@
 """The smooth fit as a part of a blend, and in a model file."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -63,6 +64,9 @@ class SmoothPart(Part):
 
         return sums
 
+    def without_rows(self) -> Self:
+        return type(self)(self.sample, replace(self.fitted, out_of_bag=self.fitted.out_of_bag[:0]), self.number)
+
     def write(self, file: Writer, forests: ForestFormat) -> Record:
         fit, folder = self.fitted, f"smooth{self.number}"
         for name in ("limits", "metric_deviation", "out_of_bag"):
@@ -86,7 +90,7 @@ class SmoothPart(Part):
         limits, deviation = file.finite(f"{folder}/limits", 2, count), file.finite(f"{folder}/metric_deviation", count)
         is_small = link is Link.IDENTITY or np.abs(limits).max() <= _LARGEST_LOGARITHM
         require(is_small and (limits[0] <= limits[1]).all(), "a surface's limits are out of range")
-        require(whole("rows", record["rows"]) <= sample.size, "a smooth fit has more rows than the sample")
+        require(whole("rows", record["rows"], smallest=0) <= sample.size, "a smooth fit has more rows than the sample")
         out_of_bag = file.finite(f"{folder}/out_of_bag", record["rows"], outputs)
         return cls(sample, SmoothFit(link, surfaces, limits, deviation, out_of_bag), number)
 
