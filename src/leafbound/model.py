@@ -32,8 +32,9 @@ from leafbound.uncertainty.estimated import EstimatedErrors
 from leafbound.uncertainty.extrapolation import Extrapolation
 from leafbound.uncertainty.novelty import Novelty
 from leafbound.uncertainty.refutation import StatementCheck, check_statements
-from leafbound.uncertainty.response import NewResponse
+from leafbound.uncertainty.response import NewResponse, Recalibration
 from leafbound.uncertainty.risk import Fall
+from leafbound.uncertainty.wild import Tamed, find_wild, tame
 from leafbound.weights.certificate import Certificate
 from leafbound.weights.weights import Weights
 
@@ -51,6 +52,7 @@ class OutsideView:
 
     best: Blend | None = None
     fall: Fall | None = None
+    tamed: Tamed | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,7 @@ class Model(Recomputes):
     seed: int
     blend: Blend
     outside: OutsideView = field(default_factory=OutsideView)
+    recalibration: Recalibration | None = None
 
     @property
     def sample(self) -> Sample:
@@ -119,8 +122,18 @@ class Model(Recomputes):
         self.outside.fall = self.outside.fall or measure_fall(self.blend, self._refit)
         return self.outside.fall
 
-    def complete_outside(self) -> tuple[Blend, Fall]:
-        return self.best, self.fall
+    @cached_property
+    def tamed(self) -> Tamed | None:
+        """If a few wild responses carry most of the error: those rows, and the same learner fitted with them tamed."""
+        if not self.outside.tamed and (wild := find_wild(self.blend)).any():
+            rows, sample = tame(self.sample, wild)
+            settings, plan = self._for_refit()
+            refit = fit_model(self.schema, type(self.estimand)(sample), settings, self.seed, self.blend.kinds, plan)
+            self.outside.tamed = Tamed(rows, refit.blend)
+        return self.outside.tamed
+
+    def complete_outside(self) -> tuple[Blend, Fall, Tamed | None]:
+        return self.best, self.fall, self.tamed
 
     @cached_property
     def estimated(self) -> EstimatedErrors:
@@ -143,8 +156,16 @@ class Model(Recomputes):
         )
 
     @cached_property
+    def trained_response(self) -> NewResponse:
+        """As the training rows calibrate it."""
+        if not self.tamed:
+            return NewResponse(self.blend, self.extrapolation, self.sample.y)
+        blend = self.tamed.blend
+        return NewResponse(blend, Extrapolation(blend), self.sample.y[: blend.plain.sample.size])
+
+    @cached_property
     def new_response(self) -> NewResponse:
-        return NewResponse(self.blend, self.extrapolation)
+        return self.trained_response.recalibrated(self.recalibration) if self.recalibration else self.trained_response
 
     @cached_property
     def novelty(self) -> Novelty:
@@ -176,11 +197,14 @@ class Model(Recomputes):
         bounded = (stated_limits(self.schema, self.settings.domain) == self.plan.domain).all(axis=0)
         return Certificate(self.weights, self.metric, modulus, unbounded=~bounded & (modulus.constants > 0))
 
-    def _refit(self, sample: Sample) -> Blend:
-        """The same learner on fewer rows. It keeps the link and a leaf size that was set, and skips idle parts."""
-        estimand, plan = type(self.estimand)(sample), self.plan if self.settings.occupancy else None
+    def _for_refit(self) -> tuple[Settings, Plan | None]:
         trees = min(self.settings.n_estimators, _MOST_TREES_REFITTED)
         settings = replace(self.settings, n_estimators=trees, min_samples_leaf="auto")
+        return settings, self.plan if self.settings.occupancy else None
+
+    def _refit(self, sample: Sample) -> Blend:
+        """The same learner on fewer rows. It keeps the link and a leaf size that was set, and skips idle parts."""
+        estimand, (settings, plan) = type(self.estimand)(sample), self._for_refit()
         plain = PlainForest(estimand, partial(_grow, self.schema, estimand, settings, self.seed, plan))
         in_use = {*RIVALS, PlainForest, *map(type, self.blend.shares)}
         return fit_blend(plain, self.blend.link, self.seed, [kind for kind in self.blend.kinds if kind in in_use])

@@ -56,9 +56,9 @@ def fit(kind=HonestForestRegressor, X=X, y=y, data=None, **parameters):
 
 @pytest.fixture
 def read(tmp_path):
-    def write_and_read(model, title=None):
+    def write_and_read(model, title=None, **options):
         with warnings.catch_warnings(action="error"):
-            write_report(model, tmp_path / "report.html", title)
+            write_report(model, tmp_path / "report.html", title, **options)
         return Page(tmp_path / "report.html")
 
     return write_and_read
@@ -84,7 +84,7 @@ def test_the_verdict_comes_first_and_has_the_models_figures(read):
     text = read(model).text
     headings = ["What limits it", "What to do", "How far to trust this", "Error against leaf size"]
     headings += ["Approximation against sampling", "Occupancy and diameter", "Where predictions are least sure"]
-    headings += ["Calibration", "Which features matter", "How the prediction changes"]
+    headings += ["Error and coverage by segment", "Calibration", "Which features matter", "How the prediction changes"]
     places = [text.index(part) for part in [f"misses the response by {model.oob_mse_**0.5:.3g}.", *headings]]
     assert places == sorted(places)
     assert f"would miss by {y.std():.3g}." in text
@@ -149,6 +149,34 @@ def test_users_text_stays_text_and_nothing_is_fetched(awkward, read):
     assert all(text in page.text for text in (f"</title>{MARKUP}", "<i>table</i>.csv", FORMULA))
     assert {FORMULA, "$a$", MARKUP[:8], f"observed {MARKUP}"} <= set(page.labels)
     assert max(map(len, page.labels)) <= 52
+
+
+def test_no_training_rows_values_are_shown_unless_asked_for(read):
+    table = pd.DataFrame({"x": 1000 + 8000 * X[:60, 0], "name": [f"Person{k // 2}" for k in range(60)]})
+    response = np.r_[987654.0, y[1:60] + 5 * (np.arange(1, 60) // 2 % 2)]
+    cells = {f"{value:.0f}" for value in table.x} | {"987654"}
+
+    def revealed(model, **options):
+        page = read(model, **options)
+        words = set(re.findall(r"\w+", " ".join([page.text, *page.labels]).replace(",", "")))
+        return {word for word in words if word.startswith("Person") or (word in cells and not word.endswith("0"))}
+
+    model = fit(X=table, y=np.r_[1.0, response[1:]], min_samples_leaf=1)
+    assert model.feature_importances_.min() > 0.01  # Both would have a profile.
+    assert not revealed(model) | revealed(fit(X=table, y=response), test=(table, response))
+    assert len(revealed(model, show_rows=True)) > 10
+
+
+def test_a_test_table_gives_the_error_the_segments_and_what_moved(read):
+    table = pd.DataFrame({"x": X[:, 0], MARKUP: np.where(X[:, 1] < 0.5, "<b>", "plain")})
+    model, test = fit(X=table), (table[X[:, 1] < 0.6], y[X[:, 1] < 0.6] + 1)
+    page, told = read(model, test=test), model.evaluate(*test, 0.9, by=MARKUP)
+    assert not {"script", "b"} & set(page.tags)
+    assert all(sentence in page.text for sentence in model.evaluate(*test, 0.9).verdict)
+    assert [each.feature for each in told.moved] == [MARKUP]
+    assert "".join(["<b>", *(cells[0] for cells in told.segments.spelled().values())]) in page.text
+    with pytest.raises(TypeError, match=r"test must be \(X, y\)"):
+        read(model, test=table)
 
 
 def test_the_callers_style_is_neither_used_nor_changed(tmp_path):

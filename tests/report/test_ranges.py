@@ -35,9 +35,9 @@ def test_rare_levels_share_a_range():
 @pytest.mark.parametrize(
     ("column", "first"),
     [
-        (pd.date_range("2020-01-01", periods=20), "2020-01-01 to 2020-01-10"),
-        (pd.to_timedelta(np.arange(2, 22), "D"), "2 days to 11 days"),
-        (5000 + np.arange(20) / 100, "5,000 to 5,000.09"),
+        (pd.date_range("2020-01-01", periods=20), "up to 2020-01-09"),
+        (pd.to_timedelta(np.arange(2, 22), "D"), "up to 10 days"),
+        (5000 + np.arange(20) / 100, "up to 5,000.1"),
     ],
 )
 def test_ranges_are_named_in_the_users_terms(column, first):

@@ -34,17 +34,21 @@ from leafbound.storage.versions import VERSION
 from leafbound.trees.forest import Forest
 from leafbound.trees.grower import Plan
 from leafbound.trees.sample import Sample
+from leafbound.uncertainty.response import Recalibration
 from leafbound.uncertainty.risk import Fall
+from leafbound.uncertainty.wild import Tamed
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("ignore")]
 
 # What the format stores or rebuilds. To add a field, first teach it to leafbound.storage under a new VERSION.
 TAUGHT = {
-    Model: "schema settings seed blend outside",
+    Model: "schema settings seed blend outside recalibration",
     Settings: "n_estimators min_samples_leaf max_samples max_features partition max_diameter smoothness noise domain "
     "link",
     Blend: "plain shares kinds link",
-    OutsideView: "best fall",
+    OutsideView: "best fall tamed",
+    Tamed: "rows blend",
+    Recalibration: "scores weight y_range discrete",
     Fall: "size std_error",
     Plan: "occupancy share feature_share honesty standardise held_out partition cell_sides shift max_diameter "
     "domain modulus",

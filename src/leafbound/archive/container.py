@@ -9,7 +9,8 @@ import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from copy import copy
+from typing import Any, Self
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
@@ -45,13 +46,23 @@ def check_room(size: float) -> None:
     check_memory(size, "Loading this model", "Load it on a machine with more memory.")
 
 
-class Writer:
+class _Foldered:
+    _folder = ""
+
+    def within(self, folder: str) -> Self:
+        """A view of the same file, in which every array's name starts with `folder`."""
+        view = copy(self)
+        view._folder = f"{self._folder}{folder}/"
+        return view
+
+
+class Writer(_Foldered):
     def __init__(self, archive: ZipFile) -> None:
         self._archive = archive
         self._places: dict[str, list[int]] = {}
 
     def integers(self, name: str, values: np.ndarray) -> None:
-        words = np.ascontiguousarray(values, _WORD).ravel()
+        name, words = self._folder + name, np.ascontiguousarray(values, _WORD).ravel()
         used = int(np.bitwise_or.reduce(words))
         self._places[name] = [place for place in range(8) if used >> 8 * place & 255] or [0]
         for place in self._places[name]:
@@ -81,7 +92,7 @@ class Writer:
         self._archive.writestr(ZipInfo(name), data, method, compresslevel=1)
 
 
-class Reader:
+class Reader(_Foldered):
     """Hands out arrays of the size that the caller expects, and allocates nothing that the file does not back."""
 
     def __init__(self, archive: ZipFile, file_size: int) -> None:
@@ -95,6 +106,7 @@ class Reader:
 
     def integers(self, name: str, length: int | None = None, below: int | None = None) -> Ints:
         """With `below`, every entry must lie from 0 up to that."""
+        name = self._folder + name
         places = self.header["arrays"][name]
         require(places and places == sorted(set(places) & set(range(8))), f"{name} has wrong byte places")
         sizes = {self._archive.getinfo(f"{name}.{place}").file_size for place in places}

@@ -12,13 +12,14 @@ from typing import Annotated
 import typer
 
 import leafbound
-from leafbound.cli import assumptions, evaluate, fit, predict, rates, report, studies
+from leafbound.cli import assumptions, evaluate, fit, predict, rates, recalibrate, report, studies
 from leafbound.cli.flags import with_flag_groups
 from leafbound.cli.terminal import tell
 
 # Rich's help pages would take longer to import than all the rest.
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (fit.fit, predict.predict, evaluate.evaluate, report.report, assumptions.assumptions):
+_MODEL_COMMANDS = fit.fit, predict.predict, evaluate.evaluate, recalibrate.recalibrate, report.report
+for command in (*_MODEL_COMMANDS, assumptions.assumptions):
     app.command()(with_flag_groups(command))
 studies.add_to(rates.app)
 app.add_typer(rates.app, name="rates")

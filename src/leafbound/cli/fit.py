@@ -76,7 +76,7 @@ def fit(
     """Fit a model to a table, and say what limits it."""
     import leafbound
     from leafbound.cli import methods, sharded, summary
-    from leafbound.cli.rows import naming_rows
+    from leafbound.cli.rows import naming_rows, row_numbers
     from leafbound.cli.training import read_training
     from leafbound.cluster import on_cluster
     from leafbound.files.assumptions import read_assumptions
@@ -100,7 +100,8 @@ def fit(
     with cluster, naming_rows(data.rows, data.roles):
         model = methods.fit_best(estimator, data) if choose else methods.fit(estimator, data)
         diagnosis = model.diagnose()
-    model.metadata_ = data.metadata
+    model.metadata_ = data.metadata | row_numbers(diagnosis, data.rows)
+    diagnosis = diagnosis.in_file(model.metadata_.get("row_numbers", {}))
     leafbound.save(model.set_params(verbose=False, n_jobs=None), out)
     if as_json:
         show_json({"model": out, **summary.as_record(data, model), "diagnosis": diagnosis})

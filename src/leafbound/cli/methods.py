@@ -50,6 +50,9 @@ def fit_best(boosted: BoostedForestRegressor, data: Training) -> Any:
     error. What it keeps is therefore the winner.
     """
     model, parameters = fit(boosted, data).model_, boosted.get_params()
+    with boosted._threads():
+        if model.tamed:  # Wild responses decided that contest, and the fit that tames them needs every kind of part.
+            return boosted
     blend, _ = model.blend, parameters.pop("link")
     for kind in (HonestForestRegressor, LocalLinearForestRegressor):
         if {*map(type, blend.shares)} <= {*kind._parts}:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from leafbound.cli.evaluate import Truth
 from leafbound.cli.flags import Reading
 from leafbound.cli.rows import with_target
 from leafbound.features.encoding import Feature, level_name
@@ -14,6 +15,7 @@ from leafbound.files.layout import locate
 from leafbound.files.read import Batch, read_table, remembered, stream_table
 from leafbound.files.roles import Roles
 from leafbound.files.sources import open_source
+from leafbound.saving import load
 
 
 class Labelled(NamedTuple):
@@ -26,6 +28,13 @@ class Labelled(NamedTuple):
     rows: np.ndarray
     rows_without_target: int
     notes: list[str]
+    by: pa.Table | None  # of one column
+
+
+def load_file(path: Path, command: str) -> Any:
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder, and `{command}` takes a model file. For a sharded model, use `predict`.")
+    return load(path)
 
 
 def metadata_of(model: Any) -> dict[str, Any]:
@@ -43,10 +52,16 @@ def stream_queries(model: Any, path: Path, reading: Reading) -> Iterator[Batch]:
 
 
 def read_labelled(
-    model: Any, path: Path, reading: Reading, target: str, weights: str | None, exposure: str | None
+    model: Any, model_path: Path, path: Path, reading: Reading, truth: Truth, by: str | None = None
 ) -> Labelled:
-    """The whole table, for an evaluation. Unless `weights` says otherwise, it is weighted as training was."""
-    notes: list[str] = []
+    """The whole table. Unless `truth` says otherwise, its target, weights and exposure are named as in training."""
+    target, weights, notes = truth.target or metadata_of(model).get("target"), truth.weights, list[str]()
+    if not target:
+        raise ValueError(f"{model_path} does not name its target. Pass --target with the column of true values.")
+    exposure = truth.exposure or metadata_of(model).get("exposure")
+    if bool(exposure) != model.model_.estimand.is_rate:
+        remedy = "was fitted without an exposure. Leave out" if exposure else "predicts a rate. Name its column with"
+        raise ValueError(f"{model_path} {remedy} --exposure.")
     if weights is None and (trained := metadata_of(model).get("weights")):
         names = open_source(path, reading.options()).names
         try:
@@ -59,7 +74,9 @@ def read_labelled(
     also = {name: _as_trained(model, role, name) for role, name in named.items() if name and name not in taught}
     if classes:
         also[target] = Feature(target, "category", tuple(classes))
-    table = read_table(path, reading.options(), columns=[], like=model, known=list(also.values()))
+    by = _as_known(by, [*taught, *also], path, reading) if by else None
+    further = [by] if by and by not in (*taught, *also) else []
+    table = read_table(path, reading.options(), columns=further, like=model, known=list(also.values()))
     notes += table.notes
     values, rows = with_target(table.values, table.rows, target, notes)
     if (path.name, len(rows)) == (metadata_of(model).get("source"), model.model_.sample.size):
@@ -69,7 +86,15 @@ def read_labelled(
         y = y.cast(pa.from_numpy_dtype(model.classes_.dtype))
     roles = Roles(model.model_.schema.names, target, weights, [], exposure)
     keywords = {key: values[name] for key, name in {"sample_weight": weights, "exposure": exposure}.items() if name}
-    return Labelled(values.select(roles.features), y, roles, keywords, rows, len(table.rows) - len(rows), notes)
+    features, segments = values.select(roles.features), values.select([by]) if by else None
+    return Labelled(features, y, roles, keywords, rows, len(table.rows) - len(rows), notes, segments)
+
+
+def _as_known(name: str, known: list[str], path: Path, reading: Reading) -> str:
+    """The model's own spelling of a column of the file, if it has one."""
+    names = open_source(path, reading.options()).names
+    places = locate([name, *known], names, str(path))
+    return next((each for each in known if places[each] == places[name]), name)
 
 
 def _as_trained(model: Any, role: str, name: str) -> Feature:

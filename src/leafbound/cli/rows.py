@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from leafbound.features.columns import RowError
 from leafbound.files.roles import Roles
+from leafbound.results.diagnosis import Diagnosis
 from leafbound.spelling import counted, row_listing
 
 
@@ -21,6 +22,11 @@ def with_target(values: pa.Table, rows: np.ndarray, target: str, notes: list[str
     absent = rows[~known].tolist()
     notes.append(f"Left out {counted(len(absent), 'row')} with no value for {target!r}: {row_listing(absent)}.")
     return values.filter(known), rows[known]
+
+
+def row_numbers(diagnosis: Diagnosis, rows: np.ndarray) -> dict[str, dict[str, int]]:
+    """Metadata by which a later report, too, can give the file's number for each row that the diagnosis names."""
+    return {"row_numbers": {str(row): int(rows[row]) for row in diagnosis.wild.rows}} if diagnosis.wild else {}
 
 
 @contextmanager

@@ -66,6 +66,16 @@ LINEAR_INFLATION, CURVED_INFLATION = 1.4, 1.6
 QUIETEST = 0.05
 # The most by which a local residual is magnified, and the most of the out-of-bag error that more trees remove.
 MOST_RESIDUAL_SLOPE, MOST_EXCESS = 2.0, 0.2
+# A trend in the residuals is kept if chance would give one this seldom, and each of its knots needs this many units.
+TREND_CHANCE, UNITS_PER_KNOT = 0.02, 8
+# A level is pulled in by this many of its variances. Knots on the prediction are this many mean residuals apart.
+CLEAR_LEVEL, KNOT_GAP = 2.0, 0.25
+# A scale from few rows is raised by this many standard errors. A curve goes at most this far past the values seen.
+CAUTION, MOST_CARRIED = 1.0, 0.3
+# A wild row misses by this many times the most of any row outside the worst share, or the worst few, ...
+WILD_FACTOR, WILD_SHARE, WILD_ROWS = 8.0, 0.02, 5
+# ... and together they carry this share of the squared error. The fit that tames them gets at most these many rows.
+WILD_ERROR, TAMED_ROWS, TAMED_CELLS = 0.5, 100_000, 10_000_000
 # Far is half as far again as all but one training row in 200, and at least 0.3 standard deviations.
 FAR_QUANTILE, FAR_FACTOR, NEVER_FAR = 0.995, 1.5, 0.3
 

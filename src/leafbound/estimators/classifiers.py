@@ -13,7 +13,8 @@ from leafbound.features.vectors import check_aligned, read_labels, read_weights
 from leafbound.learners.boosted.part import BoostedChains
 from leafbound.learners.forest import PlainForest
 from leafbound.learners.smooth.part import SmoothPart
-from leafbound.results.evaluation import ClassEvaluation, evaluate_classes
+from leafbound.results.evaluation import ClassEvaluation, NewRows, evaluate_classes
+from leafbound.results.segments import read_by
 from leafbound.runtime.arrays import Copied, Floats
 from leafbound.runtime.limits import check_memory
 from leafbound.trees.sample import COPIES_OF_Y, Queries
@@ -38,20 +39,18 @@ class BaseClassifier(ClassifierMixin, BaseForest):
         probabilities = self.predict_proba(X)
         return self.classes_[probabilities.argmax(axis=1)]
 
-    def evaluate(self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None) -> ClassEvaluation:
-        """The log loss, Brier score, AUC and accuracy on new data, beside those out of bag."""
+    def evaluate(
+        self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None, *, by: Any = None
+    ) -> ClassEvaluation:
+        """The log loss, Brier score, AUC and accuracy on new data, beside those out of bag.
+
+        `by` adds the Brier score and accuracy of each segment, and is given as for a regressor.
+        """
         check_level(level)
-        check_aligned(X, y=y, sample_weight=sample_weight)
-        matrix, classes = self._model.schema.encode(X), self.classes_.tolist()
-        weight, (labels, codes) = read_weights(sample_weight, len(matrix)), read_labels(y, len(matrix))
-        indicators = np.array([[label == known for known in classes] for label in labels.tolist()], float)
-        if not indicators.any():
-            raise ValueError(
-                f"No label in y is a class that the model knows: y has {labels.tolist()[0]!r}, and the model "
-                f"{classes[0]!r}. Write the labels as they were in training."
-            )
+        check_aligned(X, by=by)
+        new = self._read_labelled(X, y, sample_weight)
         with self._threads():
-            return evaluate_classes(self._model, matrix, indicators[codes], weight)
+            return evaluate_classes(self._model, new, level, read_by(by, X, self._model.schema, new.weight))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of the predictions for X."""
@@ -70,6 +69,18 @@ class BaseClassifier(ClassifierMixin, BaseForest):
         job = f"Fitting {len(classes):,} classes on {rows:,} rows"
         check_memory((1 + COPIES_OF_Y) * 8 * rows * len(classes), job, "Merge rare classes.")
         return np.eye(len(classes))[codes], {"classes_": classes}
+
+    def _read_labelled(self, X: Any, y: Any, sample_weight: Any = None) -> NewRows:
+        check_aligned(X, y=y, sample_weight=sample_weight)
+        matrix, classes = self._model.schema.encode(X), self.classes_.tolist()
+        weight, (labels, codes) = read_weights(sample_weight, len(matrix)), read_labels(y, len(matrix))
+        indicators = np.array([[label == known for known in classes] for label in labels.tolist()], float)
+        if not indicators.any():
+            raise ValueError(
+                f"No label in y is a class that the model knows: y has {labels.tolist()[0]!r}, and the model "
+                f"{classes[0]!r}. Write the labels as they were in training."
+            )
+        return NewRows(matrix, indicators[codes], weight)
 
     def _responses(self) -> np.ndarray:
         return np.array(self.classes_.tolist(), object)[self._model.sample.y.argmax(axis=1)]

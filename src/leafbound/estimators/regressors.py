@@ -1,7 +1,7 @@
 """The regressors."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,8 +16,9 @@ from leafbound.features.vectors import check_aligned, per_exposure, read_respons
 from leafbound.learners.blend import PARTS
 from leafbound.learners.forest import PlainForest
 from leafbound.learners.local_linear import LocalLinearForest
-from leafbound.results.evaluation import Evaluation, evaluate_regression
+from leafbound.results.evaluation import Evaluation, NewRows, evaluate_regression
 from leafbound.results.predictions import Predictions, predictions, tabulate
+from leafbound.results.segments import read_by
 from leafbound.runtime.arrays import Floats
 from leafbound.theory.statements import Noise
 from leafbound.trees.sample import Queries
@@ -121,20 +122,27 @@ class BaseRegressor(RegressorMixin, BaseForest):
         return predictions(request, errors, limits, self._by_output(new_y), outside, model.basis)
 
     def evaluate(
-        self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None, *, exposure: Any = None
+        self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None, *, exposure: Any = None, by: Any = None
     ) -> Evaluation:
-        """The error on new data, and the coverage and width of the interval for a new Y, beside those out of bag."""
+        """The error on new data, and the coverage and width of the interval for a new Y, beside those out of bag.
+
+        `by` adds them for each segment. It names a column of X, feature or not, or holds one value for each row.
+        """
         check_level(level)
-        check_aligned(X, y=y, sample_weight=sample_weight, exposure=exposure)
-        matrix, outputs = self._model.schema.encode(X), self._model.sample.y.shape[1]
-        weight, response = read_weights(sample_weight, len(matrix)), read_response(y, len(matrix))
-        if response.shape[1] != outputs:
-            raise ValueError(f"y has {response.shape[1]} columns, but the model was fitted to {outputs}.")
-        if self._model.estimand.is_rate == (exposure is None):
-            fitted = "with" if exposure is None else "without"
-            raise ValueError(f"This model was fitted {fitted} an exposure, so evaluate it {fitted} one too.")
+        check_aligned(X, by=by)
+        new = self._read_labelled(X, y, sample_weight, exposure)
         with self._threads():
-            return evaluate_regression(self._model, matrix, *per_exposure(response, weight, exposure), level)
+            return evaluate_regression(self._model, new, level, read_by(by, X, self._model.schema, new.weight))
+
+    def recalibrate(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> Self:
+        """Calibrate the intervals, quantiles and exceedances of a new Y on rows that the fit has not seen.
+
+        Nothing is refitted, and `predict` does not change. This replaces any earlier recalibration, and `fit` ends it.
+        """
+        new = self._read_labelled(X, y, sample_weight, exposure).counted()
+        with self._threads():
+            self._adopt(replace(self._model, recalibration=self._model.trained_response.measure(*new)))
+        return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The R² of the predictions for X."""
@@ -151,6 +159,17 @@ class BaseRegressor(RegressorMixin, BaseForest):
     def _read_response(self, y: Any, rows: int) -> tuple[Floats, dict[str, Any]]:
         response = read_response(y, rows)
         return response, {"n_outputs_": response.shape[1]}
+
+    def _read_labelled(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> NewRows:
+        check_aligned(X, y=y, sample_weight=sample_weight, exposure=exposure)
+        matrix, outputs = self._model.schema.encode(X), self._model.sample.y.shape[1]
+        weight, response = read_weights(sample_weight, len(matrix)), read_response(y, len(matrix))
+        if response.shape[1] != outputs:
+            raise ValueError(f"y has {response.shape[1]} columns, but the model was fitted to {outputs}.")
+        if self._model.estimand.is_rate == (exposure is None):
+            fitted = "with" if exposure is None else "without"
+            raise ValueError(f"This model was fitted {fitted} an exposure, so give it new rows {fitted} one too.")
+        return NewRows(matrix, *per_exposure(response, weight, exposure))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

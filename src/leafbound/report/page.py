@@ -11,7 +11,9 @@ from leafbound.report.subject import Subject
 from leafbound.report.verdict import particulars, verdict
 
 
-def write_report(model: Any, path: StrPath, title: str | None = None) -> None:
+def write_report(
+    model: Any, path: StrPath, title: str | None = None, *, test: Any = None, show_rows: bool = False
+) -> None:
     """Write the verdict on a fitted model, and the figures behind it, as a page that needs no other file.
 
     Parameters
@@ -21,8 +23,13 @@ def write_report(model: Any, path: StrPath, title: str | None = None) -> None:
         An existing file is replaced only once the new page is whole.
     title : str, optional
         The page's heading. By default it names the target, if the model knows it.
+    test : (X, y), optional
+        Rows that the model has not seen, on which the page also judges it. A third entry, a dict, may hold their
+        `sample_weight` and `exposure`.
+    show_rows : bool, default False
+        Whether to list the least sure training rows, and to name levels that few rows have.
     """
-    subject = Subject(model)
+    subject = Subject(model, test=test, show_rows=show_rows)
     with atomic_path(path) as temporary, subject.threads():
         temporary.write_text(_page(subject, title or _default_title(subject)), encoding="utf-8", errors="replace")
 

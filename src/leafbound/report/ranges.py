@@ -10,10 +10,10 @@ import numpy as np
 from scipy.special import chdtri
 
 from leafbound.features.schema import Schema
-from leafbound.report.spelling import feature_values
-from leafbound.runtime.arrays import Floats, Ints
+from leafbound.results.values import MANY_ROWS, cut
+from leafbound.runtime.arrays import Floats
 
-_MOST_RANGES, _ROWS_PER_RANGE = 7, 10
+_MOST_RANGES = 7
 _SIGNIFICANCE = 0.01
 
 
@@ -28,8 +28,9 @@ def most_telling_ranges(schema: Schema, X: Floats, values: Floats, weight: Float
     """The mean of `values` in ranges of the feature that tells most about them, or of `default` if none does."""
     from scipy.stats import rankdata
 
-    count = int(np.clip(len(X) // _ROWS_PER_RANGE, 2, _MOST_RANGES))
-    parts = [_cut(x, count, categorical=levels > 0) for x, levels in zip(X.T, schema.level_counts, strict=True)]
+    count = int(np.clip(len(X) // MANY_ROWS, 1, _MOST_RANGES))
+    cuts = [cut(feature, x, count, _MOST_RANGES, MANY_ROWS) for feature, x in zip(schema.features, X.T, strict=True)]
+    parts = [each.part for each in cuts]
     ranks = rankdata(values) - (len(X) + 1) / 2
     H = np.array([(np.bincount(part, ranks) ** 2 / np.bincount(part)).sum() for part in parts]) / (ranks.var() or 1)
     excess = H - chdtri([max(part.max(), 1) for part in parts], _SIGNIFICANCE / len(parts))
@@ -38,24 +39,4 @@ def most_telling_ranges(schema: Schema, X: Floats, values: Floats, weight: Float
     # A certificate can be infinite at a row, which then counts as the worst of the others.
     values = np.minimum(values, np.max(values, where=np.isfinite(values), initial=0))
     means = np.bincount(parts[j], weight * values) / np.bincount(parts[j], weight)
-    return Ranges(j, _labels(schema, j, X[:, j], parts[j]), means, telling)
-
-
-def _cut(x: Floats, count: int, categorical: bool) -> Ints:
-    """Each row's range, numbered from 0: about equal shares of the rows, or the common levels and the rest."""
-    if categorical:
-        _, level, sizes = np.unique(x, return_inverse=True, return_counts=True)
-        place = np.argsort(np.argsort(-sizes, kind="stable"))
-        key = np.where(sizes >= _ROWS_PER_RANGE, np.minimum(place, count), count)[level]
-    else:
-        key = np.where(np.isnan(x), count, np.searchsorted(np.sort(x), x) * count // len(x))
-    return np.unique(key, return_inverse=True)[1]
-
-
-def _labels(schema: Schema, j: int, x: Floats, part: Ints) -> list[str]:
-    ranges = [x[part == k] for k in range(part.max() + 1)]
-    ends = feature_values(schema, j, np.ravel([(own.min(), own.max()) for own in ranges]))
-    return [
-        lowest if lowest == highest else "(a rarer level)" if schema.level_counts[j] else f"{lowest} to {highest}"
-        for lowest, highest in zip(ends[::2], ends[1::2], strict=True)
-    ]
+    return Ranges(j, cuts[j].labels, means, telling)

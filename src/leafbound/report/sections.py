@@ -1,21 +1,22 @@
 """The page below the verdict: each figure, what it shows of this model, and how to read it."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from leafbound.plots.canvas import Axes, shorten
 from leafbound.plots.profile import is_categorical
 from leafbound.report import plotting
+from leafbound.report.held_out import by_segment, on_test_table
 from leafbound.report.images import Image, render
-from leafbound.report.spelling import beside, feature_values, percent, quoted, rounded
+from leafbound.report.layout import Listing, Section
+from leafbound.report.spelling import beside, percent, quoted, rounded
 from leafbound.report.subject import Subject
 from leafbound.results.profile import Profile
+from leafbound.results.values import MANY_ROWS, round_quantiles, spelled
 from leafbound.spelling import counted
 
-_MOST_OUTPUTS, _MOST_PROFILES = 3, 6
+_MOST_OUTPUTS, _MOST_PROFILES, _PROFILE_POINTS = 3, 6, 25
 _LISTED_ROWS, _LISTED_FEATURES = 5, 4
 # A feature with a smaller share of the importance has a flat profile.
 _WORTH_A_PROFILE = 0.01
@@ -23,26 +24,12 @@ _WORTH_A_PROFILE = 0.01
 _ALIKE = 1.2
 
 
-class Listing(NamedTuple):
-    caption: str
-    header: list[str]
-    rows: list[list[str]]
-
-
-@dataclass(frozen=True)
-class Section:
-    heading: str
-    finding: str
-    reading: str
-    images: list[Image]
-    table: Listing | None = None
-
-
 def sections(subject: Subject) -> list[Section]:
     """None for a constant response, which leaves nothing to draw."""
     if not subject.sample.y_variance.any():
         return []
-    parts = [_risk_curve, _scale_curve, _error_terms, _leaves, _least_sure, _calibration, _importances, _profiles]
+    parts = [on_test_table, _risk_curve, _scale_curve, _error_terms, _leaves, _least_sure, by_segment, _calibration]
+    parts += [_importances, _profiles]
     return [section for part in parts if (section := part(subject))]
 
 
@@ -119,7 +106,7 @@ def _least_sure(subject: Subject) -> Section:
                 partial(plotting.plot_uncertainty, subject), f"Uncertainty by {name}", height=_bars_height(len(labels))
             )
         ],
-        _least_sure_rows(subject),
+        [_least_sure_rows(subject)] if subject.show_rows else [],
     )
 
 
@@ -132,7 +119,7 @@ def _least_sure_rows(subject: Subject) -> Listing:
     first_of_unit = np.sort(np.unique(subject.sample.unit[order], return_index=True)[1])
     listed = order[first_of_unit[:_LISTED_ROWS]]
     least = subject.uncertainty[listed[-1]]
-    values = [feature_values(schema, j, X[listed, j]) for j in columns]
+    values = [spelled(schema.features[j], X[listed, j]) for j in columns]
     rows = [
         [
             *(shorten(column[row], 30) for column in values),
@@ -187,9 +174,10 @@ def _profiles(subject: Subject) -> Section | None:
     shown = subject.outputs[:_MOST_OUTPUTS]
     most = _MOST_PROFILES if len(shown) == 1 else _MOST_PROFILES // 2
     features = [j for j in subject.ranking[:most] if subject.importances[j] >= _WORTH_A_PROFILE]
-    if not features:
+    grids = {int(j): None if subject.show_rows else _shared_values(subject, j) for j in features}
+    answers = [subject.estimator.profile(j, values=grid) for j, grid in grids.items() if grid is None or len(grid)]
+    if not answers:
         return None
-    answers = [subject.estimator.profile(int(j)) for j in features]
     size = _size(answers * len(shown))
     return Section(
         "How the prediction changes with each feature",
@@ -200,6 +188,17 @@ def _profiles(subject: Subject) -> Section | None:
         "and need not be what would happen if you changed the feature.",
         [image for k in shown for image in _profile_images(subject, answers, k, *size)],
     )
+
+
+def _shared_values(subject: Subject, j: int) -> np.ndarray:
+    """Points for a profile that give no row away: values that many rows have, or a grid between round numbers."""
+    feature, x = subject.model.schema.features[j], subject.sample.X[:, j]
+    values, sizes = np.unique(known := np.sort(x[~np.isnan(x)]), return_counts=True)
+    if feature.kind in ("category", "boolean") or (len(values) <= _PROFILE_POINTS and (sizes >= MANY_ROWS).all()):
+        commonest = np.argsort(-sizes, kind="stable")[:_PROFILE_POINTS]
+        return feature.decode(values[np.sort(commonest[sizes[commonest] >= MANY_ROWS])])
+    ends = round_quantiles(known, np.array([0.01, 0.99]), 0.008) if len(known) >= MANY_ROWS else known[:0]
+    return feature.decode(4 * np.linspace(ends[0] / 4, ends[1] / 4, _PROFILE_POINTS) if len(ends) == 2 else ends)
 
 
 def _profile_images(subject: Subject, answers: list[Profile], output: int, width: float, height: float) -> list[Image]:

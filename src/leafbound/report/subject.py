@@ -11,6 +11,7 @@ from leafbound.report.ranges import Ranges, most_telling_ranges
 from leafbound.report.spelling import quoted
 from leafbound.results.calibration import Calibration
 from leafbound.results.diagnosis import Diagnosis
+from leafbound.results.evaluation import ClassEvaluation, Evaluation, NewRows, evaluate_classes, evaluate_regression
 from leafbound.results.localization import Leaves, measure_leaves, survey
 from leafbound.runtime.arrays import Floats, Ints
 from leafbound.runtime.caching import cached_property
@@ -19,12 +20,14 @@ from leafbound.uncertainty.errors import Errors
 
 # A random choice of this many training rows stands for all, wherever a figure has a dot for each row.
 _SHOWN_ROWS = 1500
+# Of the intervals for a new response whose coverage the page gives.
+LEVEL = 0.9
 
 
 class Subject:
     """`output` is the output or class that figures about single rows describe; by default the first of `outputs`."""
 
-    def __init__(self, estimator: Any, output: int | None = None) -> None:
+    def __init__(self, estimator: Any, output: int | None = None, test: Any = None, show_rows: bool = False) -> None:
         if not isinstance(estimator, BaseForest):
             raise TypeError(f"model must be a fitted leafbound estimator, got {type(estimator).__name__}.")
         check_is_fitted(estimator, "model_")
@@ -38,6 +41,7 @@ class Subject:
         self.output = self.outputs[0] if output is None else output
         if not isinstance(self.output, int | np.integer) or not -self.output_count <= self.output < self.output_count:
             raise ValueError(f"output must be a position from 0 to {self.output_count - 1}, got {output!r}.")
+        self.test, self.show_rows = None if test is None else _read_test(estimator, test), show_rows
 
     @cached_property
     def outputs(self) -> list[int]:
@@ -66,7 +70,12 @@ class Subject:
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
-        return self.estimator.diagnose()
+        return self.estimator.diagnose().in_file(self.metadata.get("row_numbers", {}))
+
+    @cached_property
+    def evaluation(self) -> Evaluation | ClassEvaluation | None:
+        evaluate = evaluate_classes if self.classes else evaluate_regression
+        return evaluate(self.model, self.test, LEVEL) if self.test else None
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -107,6 +116,12 @@ class Subject:
         """Of `rows`, in each tree."""
         with self.threads():
             return measure_leaves(self.model, self.rows.X)
+
+
+def _read_test(estimator: Any, test: Any) -> NewRows:
+    if not isinstance(test, tuple | list) or len(test) not in (2, 3) or not all(isinstance(z, dict) for z in test[2:]):
+        raise TypeError("test must be (X, y), or (X, y, keywords) with a dict of sample_weight and exposure.")
+    return estimator._read_labelled(*test[:2], **(test[2] if test[2:] else {}))
 
 
 def subject_of(model: Any, output: int | None = None) -> Subject:

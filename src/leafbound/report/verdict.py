@@ -117,7 +117,7 @@ def _limits(subject: Subject) -> list[str]:
     if check.refuted:
         return ["That cannot be said until the statements agree with the data."]
     return [
-        *(str(finding) for finding in findings if finding.kind == "certified_risk"),
+        *(str(finding) for finding in findings if finding.kind in ("wild", "certified_risk")),
         "E[Y | x] is the true average of rows like a given one. The bias, or approximation, comes from averaging rows "
         "that differ. The standard deviation, or sampling error, comes from averaging too few.",
     ]

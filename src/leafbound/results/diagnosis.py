@@ -1,6 +1,6 @@
 """What limits a fit, and what to do about it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from leafbound.results.localization import limited_by
 from leafbound.results.outlook import Gain, Outlook, outlook
 from leafbound.results.scores import auc, deviance, log_loss
 from leafbound.results.tabular import Prose, text_table
+from leafbound.results.wild import WildRows, renumbered, wild_findings, wild_rows
 from leafbound.runtime.arrays import Floats
 from leafbound.theory.statements import Modulus
 from leafbound.trees.grower import Grower
@@ -63,6 +64,8 @@ class Diagnosis(Prose):
         Each feature's share of the worst bias.
     statement_check
         The statements, and what the data say of them. Like the two above, None unless certified.
+    wild
+        If a few responses carry most of the error: their `.rows`, `.share`, `.mse_without` and `.score_without`.
     """
 
     oob_mse: float
@@ -87,6 +90,12 @@ class Diagnosis(Prose):
     log_loss: float | None = None
     auc: float | None = None
     deviance: float | None = None
+    wild: WildRows | None = None
+
+    def in_file(self, numbers: Mapping[str, int]) -> "Diagnosis":
+        """With its findings and steps naming rows by their numbers in a file."""
+        findings, steps = (tuple(renumbered(each, numbers) for each in own) for own in (self.findings, self.steps))
+        return replace(self, findings=findings, steps=steps, verdict=sentences(findings), advice=sentences(steps))
 
     def text(self) -> str:
         steps = "".join(f"\n- {step}" for step in self.advice)
@@ -132,6 +141,11 @@ def diagnose(model: Model) -> Diagnosis:
     )
     if model.certified and model.check:
         told = _certified(model, model.certified, model.check, told)
+    if wild := wild_rows(model):
+        # Those rows are most of what passes for noise, so checking them comes first, and new features would not help.
+        finding, step = wild_findings(wild, ahead.mse)
+        steps = step, *(each for each in told.steps if each.kind != "new_features")
+        told = replace(told, wild=wild, findings=(told.findings[0], finding, *told.findings[1:]), steps=steps)
     return replace(told, verdict=sentences(told.findings), advice=sentences(told.steps))
 
 

@@ -1,13 +1,16 @@
 """How a model does on new data, beside what its out-of-bag rows promised."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from textwrap import indent
+from typing import NamedTuple
 
 import numpy as np
 
 from leafbound.model import Model
+from leafbound.results.drift import Moved, find_moved
 from leafbound.results.findings import Finding, found, sentences
 from leafbound.results.scores import auc, deviance, log_loss
+from leafbound.results.segments import By, Losses, Segments, falling_short, measure_segments
 from leafbound.results.tabular import Prose, text_table
 from leafbound.runtime.arrays import Floats
 from leafbound.spelling import figure
@@ -16,6 +19,21 @@ from leafbound.weights.weights import ROW_BUDGET
 
 # Clearly worse is worse by this many standard errors, and by this share of the out-of-bag figure.
 _STANDARD_ERRORS, _MATERIAL = 2.5, 0.1
+_MOST_NAMED = 5
+
+
+class NewRows(NamedTuple):
+    """Labelled rows, as a model's sample would hold them."""
+
+    X: Floats
+    y: Floats  # (rows, outputs). For classes, indicators: a row of zeros is a class that training did not have.
+    weight: Floats | None
+
+    def counted(self) -> tuple[Floats, Floats, Floats]:
+        """Those of positive weight, with a largest weight of 1."""
+        weight = np.ones(len(self.X)) if self.weight is None else self.weight / self.weight.max()
+        kept = slice(None) if weight.all() else weight > 0
+        return self.X[kept], self.y[kept], weight[kept]
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,6 +56,11 @@ class Evaluation(Prose):
         Whether the error or the coverage is clearly worse than out of bag.
     verdict
         The findings, as sentences.
+    moved
+        The features that moved since training, the furthest first. Each has its `feature` and `distance`, and the
+        `event` whose `share` of the new rows differs most from its `training_share`.
+    segments
+        With `by`, the same figures in each segment. Else None.
     """
 
     rows: int
@@ -54,8 +77,14 @@ class Evaluation(Prose):
     basis: str = "estimated"
     deviance: float | None = None
     oob_deviance: float | None = None
+    moved: tuple[Moved, ...] = ()
+    segments: Segments | None = None
 
     def text(self) -> str:
+        return _as_text(self.figures(), self.segments, self.verdict)
+
+    def figures(self) -> dict[str, tuple[str, str]]:
+        """Each one on the new rows and out of bag, as text."""
         lines = {
             "root mean square error": (figure(self.mse**0.5), figure(self.oob_mse**0.5)),
             f"coverage of the {100 * self.level:g}% interval": (f"{self.coverage:.1%}", f"{self.oob_coverage:.1%}"),
@@ -63,7 +92,7 @@ class Evaluation(Prose):
         }
         if self.deviance is not None and self.oob_deviance is not None:
             lines["mean Poisson deviance"] = figure(self.deviance), figure(self.oob_deviance)
-        return _side_by_side(lines, self.verdict)
+        return lines
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,8 +116,13 @@ class ClassEvaluation(Prose):
     worse: bool
     verdict: tuple[str, ...]
     basis: str = "estimated"
+    moved: tuple[Moved, ...] = ()
+    segments: Segments | None = None
 
     def text(self) -> str:
+        return _as_text(self.figures(), self.segments, self.verdict)
+
+    def figures(self) -> dict[str, tuple[str, str]]:
         lines = {
             "Brier score": (figure(self.brier), figure(self.oob_brier)),
             "accuracy": (f"{self.accuracy:.1%}", f"{self.oob_accuracy:.1%}"),
@@ -96,45 +130,53 @@ class ClassEvaluation(Prose):
         }
         if self.auc is not None and self.oob_auc is not None:
             lines["AUC"] = f"{self.auc:.3f}", f"{self.oob_auc:.3f}"
-        return _side_by_side(lines, self.verdict)
+        return lines
 
 
-def evaluate_regression(model: Model, X: Floats, y: Floats, weight: Floats | None, level: float) -> Evaluation:
-    def losses(queries: Queries, y: Floats) -> Floats:
-        lower, upper = np.moveaxis(model.new_response.interval(queries, level, "both"), -1, 0)
-        return (
-            np.stack([(y - model.blend.predict(queries)) ** 2, (y < lower) | (y > upper), upper - lower]).mean(axis=2).T
-        )
-
-    (mse, missed, width), (oob_mse, oob_missed, oob_width), worse = _compare(model, losses, X, y, weight)
-    findings = [found("worse_error", new=mse, old=oob_mse)] if worse[0] else []
+def evaluate_regression(model: Model, new: NewRows, level: float, by: By | None = None) -> Evaluation:
+    X, y, weight = new.counted()
+    losses = row_losses(model, Queries(X), y, level)
+    (mse, missed, width), (oob_mse, oob_missed, oob_width), worse = _compare(model, losses, weight, level)
+    faults = [found("worse_error", new=mse, old=oob_mse)] if worse[0] else []
     if worse[1] and missed > 1 - level:
-        findings.append(found("too_narrow", coverage=1 - missed))
-    outside = _share_outside(model, X, weight)
-    verdict, figures = sentences(_concluded(findings, len(X), outside)), (mse, oob_mse, 1 - missed, 1 - oob_missed)
-    told = Evaluation(len(X), level, *figures, width, oob_width, outside, bool(findings), verdict)
+        faults.append(found("too_narrow", coverage=1 - missed))
+    outside, moved = _share_outside(model, X, weight), find_moved(model.schema, model.sample, X, weight)
+    findings = _concluded(faults, len(new.X), outside, moved)
+    if by and (short := falling_short(by, losses, weight, level, model.sample.size / model.sample.unit_count)):
+        findings.append(found("short_segments", by=by.name, segments=short))
+    figures = mse, oob_mse, 1 - missed, 1 - oob_missed, width, oob_width, outside
+    segments = measure_segments(by, losses, weight) if by else None
+    told = Evaluation(len(new.X), level, *figures, bool(faults), sentences(findings), moved=moved, segments=segments)
     if not model.estimand.is_count:
         return told
-    new, old = (deviance(*rows) for rows in _new_and_old(model, X, y, weight))
-    return replace(told, deviance=new, oob_deviance=old)
+    fresh, old = (deviance(*rows) for rows in _new_and_old(model, X, y, weight))
+    return replace(told, deviance=fresh, oob_deviance=old)
 
 
-def evaluate_classes(model: Model, X: Floats, y: Floats, weight: Floats | None) -> ClassEvaluation:
-    """`y` holds class indicators. A row of zeros is a class that training did not have, and is always missed."""
-
-    def losses(queries: Queries, y: Floats) -> Floats:
-        probabilities = model.blend.predict(queries)
-        brier = ((y - probabilities) ** 2).sum(axis=1) + 1 - y.sum(axis=1)
-        return np.column_stack([brier, 1 - y[np.arange(len(y)), probabilities.argmax(axis=1)]])
-
-    (brier, missed), (oob_brier, oob_missed), worse = _compare(model, losses, X, y, weight)
-    outside = _share_outside(model, X, weight)
-    findings = _concluded([found("worse_brier", new=brier, old=oob_brier)] if worse[0] else [], len(X), outside)
+def evaluate_classes(model: Model, new: NewRows, level: float, by: By | None = None) -> ClassEvaluation:
+    X, y, weight = new.counted()
+    losses = row_losses(model, Queries(X), y, level)
+    (brier, missed), (oob_brier, oob_missed), worse = _compare(model, losses, weight, level)
+    outside, moved = _share_outside(model, X, weight), find_moved(model.schema, model.sample, X, weight)
+    faults = [found("worse_brier", new=brier, old=oob_brier)] if worse[0] else []
+    findings = _concluded(faults, len(new.X), outside, moved)
     if unknown := np.count_nonzero(~y.any(axis=1)):
         findings.append(found("unknown_class", rows=unknown))
-    new, old = _new_and_old(model, X, y, weight)
-    scores = brier, oob_brier, 1 - missed, 1 - oob_missed, log_loss(*new), log_loss(*old), auc(*new), auc(*old)
-    return ClassEvaluation(len(X), *scores, outside, worse[0], sentences(findings))
+    fresh, old = _new_and_old(model, X, y, weight)
+    scores = brier, oob_brier, 1 - missed, 1 - oob_missed, log_loss(*fresh), log_loss(*old), auc(*fresh), auc(*old)
+    segments = measure_segments(by, losses, weight) if by else None
+    return ClassEvaluation(len(new.X), *scores, outside, worse[0], sentences(findings), moved=moved, segments=segments)
+
+
+def row_losses(model: Model, queries: Queries, y: Floats, level: float) -> Losses:
+    """Training rows are judged by the intervals that they calibrated, whatever newer rows have done since."""
+    prediction = model.blend.predict(queries)
+    if model.estimand.is_probability:
+        brier = ((y - prediction) ** 2).sum(axis=1) + 1 - y.sum(axis=1)
+        return Losses(brier, 1 - y[np.arange(len(y)), prediction.argmax(axis=1)])
+    response = model.new_response if queries.rows is None else model.trained_response
+    lower, upper = np.moveaxis(response.interval(queries, level, "both"), -1, 0)
+    return Losses(*np.stack([(y - prediction) ** 2, (y < lower) | (y > upper), upper - lower]).mean(axis=2))
 
 
 def _new_and_old(
@@ -144,22 +186,23 @@ def _new_and_old(
     return [(y, model.blend.predict(Queries(X)), weight), (model.sample.y, model.blend.out_of_bag, model.sample.weight)]
 
 
-def _compare(
-    model: Model, losses: Callable[[Queries, Floats], Floats], X: Floats, y: Floats, weight: Floats | None
-) -> tuple[list[float], list[float], list[bool]]:
+def _compare(model: Model, losses: Losses, weight: Floats, level: float) -> tuple[list[float], list[float], list[bool]]:
     """Each loss's mean on the new rows and out of bag, and whether it is clearly worse.
 
     The new mean varies as it would for rows grouped like the training rows, or more if its own losses say so.
     """
     sample = model.sample
-    training, fresh = losses(sample.leading(), sample.y), losses(Queries(X), y)
+    training, fresh = (
+        np.column_stack([loss for loss in each if loss is not None])
+        for each in (row_losses(model, sample.leading(), sample.y, level), losses)
+    )
     new, out_of_bag = np.average(fresh, axis=0, weights=weight), sample.mean(training)
     oob_variance = sample.standard_error(training) ** 2
     row_variance = np.maximum(
         oob_variance * _effective_rows(sample.weight, sample.size),
         np.average((fresh - new) ** 2, axis=0, weights=weight),
     )
-    std_error = np.sqrt(oob_variance + row_variance / _effective_rows(weight, len(X)))
+    std_error = np.sqrt(oob_variance + row_variance / _effective_rows(weight, len(fresh)))
     worse = new - out_of_bag > np.maximum(_STANDARD_ERRORS * std_error, _MATERIAL * out_of_bag)
     return new.tolist(), out_of_bag.tolist(), worse.tolist()
 
@@ -174,11 +217,21 @@ def _share_outside(model: Model, X: Floats, weight: Floats | None) -> float:
     return float(np.average(outside, weights=weight))
 
 
-def _concluded(faults: list[Finding], rows: int, outside: float) -> list[Finding]:
-    return [*faults, found("shifted" if faults else "not_worse"), found("outside", rows=rows, share=outside)]
+def _concluded(faults: list[Finding], rows: int, outside: float, moved: tuple[Moved, ...]) -> list[Finding]:
+    findings = [*faults, found("shifted" if faults else "not_worse"), found("outside", rows=rows, share=outside)]
+    if not moved:
+        return [*findings, found("none_moved")]
+    named = [each.feature for each in moved]
+    return [
+        *findings,
+        found("moved", features=named),
+        *(found("move", **each._asdict()) for each in moved[:_MOST_NAMED]),
+    ]
 
 
-def _side_by_side(lines: dict[str, tuple[str, str]], verdict: tuple[str, ...]) -> str:
+def _as_text(lines: dict[str, tuple[str, str]], segments: Segments | None, verdict: tuple[str, ...]) -> str:
     new, out_of_bag = np.array(list(lines.values())).T
     table = text_table({"estimated": np.array(list(lines)), "new data": new, "out of bag": out_of_bag})
-    return f"{table}\n\n{' '.join(verdict)}"
+    # An indented line is never wrapped.
+    by_segment = [] if segments is None else [indent(repr(segments), " ")]
+    return "\n\n".join([table, *by_segment, " ".join(verdict)])

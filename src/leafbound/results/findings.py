@@ -5,8 +5,9 @@ from decimal import ROUND_CEILING, Context
 from string import Formatter
 from typing import Any, NamedTuple
 
-from leafbound.spelling import figure
+from leafbound.spelling import figure, listing, row_listing
 
+NAMED_ROWS = 10
 _APPROXIMATION, _SAMPLING = "(pattern that the model does not follow)", "(too few rows behind each prediction)"
 _ACCURACY = (
     "On {{units}} that it has not seen, the model {}, and explains {{score:explained}} of the variance of the response."
@@ -31,6 +32,10 @@ _SENTENCES = {
     "error_shares": f"About {{approximation:.0%}} is approximation {_APPROXIMATION} and {{sampling:.0%}} is sampling "
     f"{_SAMPLING}, so {{term}} is the larger.",
     "doubling": "Twice the {units} would remove an estimated {estimate:share} of it ({lower:share} to {upper:share}).",
+    "wild": "Just {count:,} of the responses, in {rows:rows}{count:and_more} ({in_file:numbering}), "
+    "{count:carry} {share:nearly_all} of the squared error. Without {count:them} the model would typically miss by an "
+    "estimated {mse:root}, and explain {score:explained} of the variance. Answers about the mean keep "
+    "{count:them}; quantiles and intervals for a new response come from a second fit that tames {count:them}.",
     "certified_risk": "Over {rows:training_rows}, the root mean square error about E[Y | x]{outputs:each} is certified "
     "to be at most {risk:root_up}, from a bias of at most {approximation:root_up} and a standard deviation of at most "
     "{sampling:root_up}; {term} is the larger term.",
@@ -40,6 +45,8 @@ _SENTENCES = {
     # What to do next.
     "change_leaf_size": "Set min_samples_leaf to {best:,} instead of {used:,}, or leave it at 'auto': that would lower "
     "the squared error by about {gain:share}.",
+    "check_rows": "Check the response in {rows:rows}{count:and_more} ({in_file:numbering}). Correcting mistakes there "
+    "would remove an estimated {gain:nearly_all} of the squared error. A real value should stay, since the mean depends on it.",
     "use_boosted": "Use the boosted forest{outputs:each}: out of bag, its squared error is {gain:share} lower.",
     "more_rows": "Collect more {units}: twice as many would lower the squared error by about {gain:share}.",
     "new_features": "Measure new features: nothing else reaches the noise, which is {noise:.0%} of the squared error "
@@ -69,6 +76,10 @@ _SENTENCES = {
     "declared.",
     "not_worse": "The new data are not clearly worse than the out-of-bag rows.",
     "outside": "Of the {rows:,} new rows, {share:.1%} are unlike the training data.",
+    "none_moved": "No feature has clearly moved since training.",
+    "moved": "Features that have moved since training, the furthest first: {features:listing}.",
+    "move": "{feature!r} is {event} in {share:.0%} of the new rows, against {training_share:.0%} in training.",
+    "short_segments": "By {by!r}, the intervals cover clearly too little in {segments:listing}.",
     "unknown_class": "Rows of a class that training did not have count as errors: there are {rows:,}.",
 }
 _FORMATS: dict[str, Callable[[Any], str]] = {
@@ -81,6 +92,13 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
     "share": lambda share: f"{share:z.0%}" if abs(share) >= 0.02 else f"{share:z.1%}",
     "auc": lambda area: "" if area is None else f", and its AUC {area:.3f}",
     "each": lambda outputs: " for each output" if outputs > 1 else "",
+    "nearly_all": lambda share: f"{min(share, 0.99):.0%}" + " or more" * (share > 0.99),
+    "listing": listing,
+    "rows": lambda rows: row_listing(rows, NAMED_ROWS),
+    "and_more": lambda count: f" and {count - NAMED_ROWS:,} more" if count > NAMED_ROWS else "",
+    "numbering": lambda in_file: "as numbered in the file" if in_file else "counting from 0",
+    "carry": lambda count: "carry" if count > 1 else "carries",
+    "them": lambda count: "them" if count > 1 else "it",
     "constant": lambda euclidean: "a constant for each feature" if euclidean else "a smaller constant for it",
 }
 

@@ -78,7 +78,11 @@ def tabulate(
 
     def describe(block: WeightBlock) -> tuple[np.ndarray, ...]:
         own = figures(block)
-        terms, thresholds = response.terms(block.queries, own[0], block.leaves), np.tile(exceed, (*own[0].shape, 1))
+        if response.blend is model.blend:
+            terms = response.terms(block.queries, own[0], block.leaves)
+        else:
+            terms = response.own_terms(block.queries, with_leaves=True)
+        thresholds = np.tile(exceed, (*own[0].shape, 1))
         answers = [response.limits(terms, level, side), response.evaluate(shapes, terms, levels, thresholds)]
         return np.concatenate(answers, axis=-1), codes(block) != 0, *own
 

@@ -52,11 +52,11 @@ class Prose(ABC):
         return wrapped(self.text())
 
 
-def text_table(columns: dict[str, np.ndarray]) -> str:
-    """Aligned columns. Past ten rows, the middle is left out."""
+def text_table(columns: dict[str, np.ndarray], most: int = _SHOWN_ROWS) -> str:
+    """Aligned columns. Past `most` rows, the middle is left out."""
     rows = len(next(iter(columns.values())))
-    half = _SHOWN_ROWS // 2
-    shown = [*range(half), None, *range(rows - half, rows)] if rows > _SHOWN_ROWS else list(range(rows))
+    half = most // 2
+    shown = [*range(half), None, *range(rows - half, rows)] if rows > most else list(range(rows))
     cells = [
         [_cell(name), *("..." if i is None else _cell(values[i]) for i in shown)] for name, values in columns.items()
     ]

@@ -21,6 +21,7 @@ from leafbound.learners.tuning.settings import read_settings
 from leafbound.model import Model, OutsideView
 from leafbound.runtime.arrays import Floats, Ints, bounds_of
 from leafbound.runtime.limits import check_limit
+from leafbound.storage.recalibrations import read_recalibration, write_recalibration
 from leafbound.storage.schemas import read_schema, write_schema
 from leafbound.storage.values import decode_values, encode_values
 from leafbound.theory.arguments import flag, positive, whole
@@ -30,6 +31,7 @@ from leafbound.trees.grower import Plan
 from leafbound.trees.honesty import Honesty
 from leafbound.trees.sample import Sample
 from leafbound.uncertainty.risk import Fall
+from leafbound.uncertainty.wild import Tamed
 
 _PLAN_VALUES: dict[str, Callable[[str, Any], Any]] = {
     "occupancy": whole,
@@ -59,6 +61,8 @@ def write_model(file: Writer, model: Model) -> Record:
         "settings": encode_values(vars(model.settings)),
         "parts": _write_parts(file, forests, model.blend),
         "outside": _write_outside(file, forests, model),
+        "tamed": model.outside.tamed and _write_tamed(file.within("tamed"), model.outside.tamed),
+        "recalibration": model.recalibration and write_recalibration(file, model.recalibration),
     }
 
 
@@ -83,7 +87,11 @@ def read_model(file: Reader, header: Record, estimand: type[Estimand], kinds: Se
     shares = _read_parts(file, forests, header["parts"], plain, kinds)
     blend = Blend(plain, shares, kinds, Link[header["link"].upper()])
     settings = replace(settings, n_estimators=plain.forest.tree_count)
-    return Model(schema, settings, header["seed"], blend, _read_outside(file, forests, header["outside"], blend))
+    outside = _read_outside(file, forests, header["outside"], blend)
+    if record := header.get("tamed"):
+        outside.tamed = _read_tamed(file.within("tamed"), record, blend)
+    new = read_recalibration(file, record, sample.y.shape[1]) if (record := header.get("recalibration")) else None
+    return Model(schema, settings, header["seed"], blend, outside, new)
 
 
 def _write_parts(file: Writer, forests: ForestFormat, blend: Blend, written: Sequence[Part] = ()) -> list[Record]:
@@ -132,6 +140,37 @@ def _read_outside(file: Reader, forests: ForestFormat, record: Record, blend: Bl
         require(np.isfinite(fall).all() and fall.min() >= 0, "the fall in error is out of range")
         outside.fall = Fall(*fall)
     return outside
+
+
+def _write_tamed(file: Writer, tamed: Tamed) -> Record:
+    """Its rows are the model's leading ones, so only the tamed responses are new."""
+    plain = tamed.blend.plain
+    forests = ForestFormat(plain.sample)
+    forests.write(file, "forest", plain.forest)
+    file.integers("rows", tamed.rows)
+    file.floats("y", plain.sample.y[tamed.rows[tamed.rows < plain.sample.size]].ravel())
+    return {
+        "rows": plain.sample.size,
+        "plan": _write_plan(file, plain.plan),
+        "link": tamed.blend.link.name.lower(),
+        "parts": _write_parts(file, forests, tamed.blend),
+    }
+
+
+def _read_tamed(file: Reader, record: Record, blend: Blend) -> Tamed:
+    rows, size = file.integers("rows", below=blend.plain.sample.size), whole("rows", record["rows"])
+    sample = blend.plain.sample.head(size, 2)
+    y, changed = sample.y.copy(), rows[rows < size]
+    require(sample.size == size and 0 < len(rows) < size and (np.diff(rows) > 0).all(), "the tamed rows are wrong")
+    y[changed] = file.finite("y", len(changed), y.shape[1])
+    require(np.abs(y).max() <= _SCALE, "a response is out of range")
+    forests = ForestFormat(sample := replace(sample, y=y))
+    plan = _read_plan(file, record["plan"], sample, blend.plain.plan.modulus)
+    plain = PlainForest(
+        type(blend.plain.estimand)(sample), Growth(forests.read(file, "forest", plan.honesty), plan, None)
+    )
+    shares = _read_parts(file, forests, record["parts"], plain, blend.kinds)
+    return Tamed(rows, Blend(plain, shares, blend.kinds, Link[record["link"].upper()]))
 
 
 def _write_sample(file: Writer, sample: Sample) -> Record:

@@ -1,10 +1,11 @@
 """Where the out-of-bag residuals r lie around a query, and how widely.
 
-    shift(x) = β·Σ wᵢrᵢ                         the shortfall that the neighbours share
-    scale(x) ∝ (Σ wᵢ|eᵢ|)^γ₁ · (Σ uᵢ|eᵢ|)^γ₂    with e = r − shift
+    shift(x) = β·Σ wᵢrᵢ + scale(x)·c(x)                   the shortfall that the neighbours share
+    scale(x) ∝ exp(t(x)) · (Σ wᵢ|eᵢ|)^γ₁ · (Σ uᵢ|eᵢ|)^γ₂    with e = (r − β·Σ wᵢrᵢ) / exp(t)
 
-The weights w are the forest's. They follow the mean of y, and may ignore a feature that moves only the
-noise, so u are those of a small forest grown on |e|. β and γ are chosen out of bag.
+The trends t and c are those of `trends.py`, and the forests describe what they leave. The weights w are the model's
+forest's. They follow the mean of y, and may ignore a feature that moves only the noise, so u are those of a small
+forest grown on |e|. β and γ are chosen out of bag.
 """
 
 from itertools import product
@@ -16,6 +17,7 @@ from leafbound.runtime.arrays import Floats, Ints
 from leafbound.trees.grower import Grower, Plan
 from leafbound.trees.randomness import FIXED_SEED
 from leafbound.trees.sample import Queries, Sample
+from leafbound.uncertainty.trends import TrendFinder, sum_of
 from leafbound.weights.averages import Average
 from leafbound.weights.weights import Weights
 
@@ -26,32 +28,39 @@ _ROWS_FOR_POWERS = 16_384
 
 
 class LocalScale:
-    """`scores` are the training rows' e / scale, with the scale in the units of y and their mean size 1."""
+    """`scores` are the training rows' (r − shift) / scale, and `scale` is theirs, in the units of y."""
 
-    def __init__(self, weights: Weights, residuals: Floats) -> None:
+    def __init__(self, weights: Weights, prediction: Floats, residuals: Floats) -> None:
         sample, rows = weights.sample, weights.sample.leading()
         local = Average(weights, residuals[:, None])(rows)[:, 0]
         power = sample.mean(local**2)
         self.slope = np.clip(sample.mean(local * residuals) / power, 0, MOST_RESIDUAL_SLOPE) if power > 0 else 0.0
         errors = residuals - self.slope * local
-        typical = sample.mean(np.abs(errors))
-        sizes = np.abs(errors) / (typical or 1)
+        finder = TrendFinder(sample, prediction, errors)
+        self.trends = finder.of_size(np.abs(errors))
+        sizes = np.abs(errors) / np.exp(sum_of(self.trends, sample.X, prediction))
+        typical = sample.mean(sizes)
+        sizes /= typical or 1
 
         self.near = Average(weights, np.column_stack([residuals, sizes]))
         self.noise = Average(_noise_weights(sample, sizes), sizes[:, None])
         logs = np.log(QUIETEST + np.column_stack([self.near(rows)[:, 1], self.noise(rows)]))
         self.powers = _choose_powers(sample, sizes, logs) if typical else np.zeros(2)
-        relative = np.exp((logs * self.powers).sum(axis=1))
+        by_forests = (logs * self.powers).sum(axis=1)
+        self.trends += finder.of_size(sizes / np.exp(by_forests))
+        relative = np.exp(by_forests + sum_of(self.trends, sample.X, prediction))
         self.unit = sample.mean(np.abs(errors) / relative)
-        self.scores = errors / (relative * (self.unit or 1))
+        self.scale = relative * (self.unit or 1)
+        self.centre = finder.of_centre(errors / self.scale)
+        self.scores = errors / self.scale - sum_of(self.centre, sample.X, prediction)
 
-    def __call__(self, queries: Queries, leaves: Ints | None) -> tuple[Floats, Floats]:
+    def __call__(self, queries: Queries, prediction: Floats, leaves: Ints | None) -> tuple[Floats, Floats]:
         """The shift and the scale. The forest's `leaves`, if known, save a descent."""
         local, size = (self.near(queries) if leaves is None else self.near.at_leaves(queries, leaves)).T
-        scale = self.unit * (QUIETEST + size) ** self.powers[0]
+        scale = self.unit * (QUIETEST + size) ** self.powers[0] * np.exp(sum_of(self.trends, queries.X, prediction))
         if self.powers[1]:
             scale *= (QUIETEST + self.noise(queries)[:, 0]) ** self.powers[1]
-        return self.slope * local, scale
+        return self.slope * local + scale * sum_of(self.centre, queries.X, prediction), scale
 
 
 def _noise_weights(sample: Sample, sizes: Floats) -> Weights:

@@ -31,6 +31,8 @@ class Shape(NamedTuple):
     ceiling: float
     discrete: bool  # whether Q is rounded to the nearest training response, unless it is past them all
     local_share: float  # λ
+    lowest_tame: float = 0.0  # past these two levels lie wild responses, which R has and A has not
+    highest_tame: float = 1.0
 
 
 class Ordered(NamedTuple):
@@ -128,7 +130,9 @@ def _quantile(level: float, shape: Shape, terms: Floats, values: Floats, ranks: 
     quantile = terms[0] + terms[1] * _between(shape.scores[right - 1], shape.scores[right], along)
     if len(ranks):
         weighted = values[ranks[_first_at_least(cumulative, level * cumulative[-1])]]
-        quantile = shape.local_share * weighted + (1 - shape.local_share) * quantile
+        blended = shape.local_share * weighted + (1 - shape.local_share) * quantile
+        is_wild = level > shape.highest_tame if quantile > blended else level < shape.lowest_tame
+        quantile = quantile if is_wild else blended
     quantile += terms[2] * _between(shape.normal[right - 1], shape.normal[right], along)
     if shape.discrete and values[0] < quantile < values[-1]:
         above = _first_at_least(values, quantile)

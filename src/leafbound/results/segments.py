@@ -1,0 +1,128 @@
+"""A model's error and coverage in each segment of a table."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from leafbound.features.encoding import Feature, learn_feature
+from leafbound.features.schema import Schema
+from leafbound.features.tables import as_table
+from leafbound.features.vectors import read_columns, response_name
+from leafbound.results.tabular import Tabular, text_table
+from leafbound.results.values import Cut, cut
+from leafbound.runtime.arrays import Floats, Ints
+from leafbound.spelling import figure, listing
+
+RANGES, _MOST_LEVELS = 5, 100
+# A segment is short if it misses this many times the share allowed, which chance does to any segment this seldom.
+_MATERIAL, _CHANCE = 1.25, 0.01
+
+
+class Losses(NamedTuple):
+    """Of each row, averaged over the outputs."""
+
+    squared: Floats  # for classes, the Brier score
+    missed: Floats  # by the interval for a new Y, or by the most probable class
+    width: Floats | None = None  # of that interval
+
+
+class By(NamedTuple):
+    name: str
+    cut: Cut
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Segments(Tabular):
+    """One entry for each segment. A regressor has `mse`, `coverage` and `width`, and a classifier the other two.
+
+    Attributes
+    ----------
+    by
+        The name of the column.
+    segment
+        A level, or a range that includes its upper end.
+    rows
+        The number of rows. The other figures are weighted means, as in `evaluate`.
+    """
+
+    by: str
+    segment: np.ndarray
+    rows: Ints
+    mse: Floats | None = None
+    coverage: Floats | None = None
+    width: Floats | None = None
+    brier: Floats | None = None
+    accuracy: Floats | None = None
+
+    def spelled(self) -> dict[str, list[str]]:
+        """The columns that follow `segment`, as text."""
+        rmse = None if self.mse is None else np.sqrt(self.mse)
+        figures = {"rmse": rmse, "coverage": self.coverage, "width": self.width}
+        figures |= {"Brier score": self.brier, "accuracy": self.accuracy}
+        return {"rows": [f"{count:,}" for count in self.rows]} | {
+            name: [f"{value:.1%}" if name in ("coverage", "accuracy") else figure(value) for value in values]
+            for name, values in figures.items()
+            if values is not None
+        }
+
+    def __repr__(self) -> str:
+        columns = {f"by {self.by}": self.segment} | {name: np.array(cells) for name, cells in self.spelled().items()}
+        return text_table(columns, most=len(self))
+
+
+def read_by(by: Any, X: Any, schema: Schema, weight: Floats | None) -> By | None:
+    """From a column of X, by name or position, or from one value for each row. Rows of weight zero are left out."""
+    if by is None:
+        return None
+    table = as_table(X)
+    names, keep = (
+        table.names or schema.names,
+        np.ones(table.shape[0], bool) if weight is None else weight / weight.max() > 0,
+    )
+    if isinstance(by, str | int | np.integer):
+        if by not in (names if isinstance(by, str) else range(len(names))):
+            raise ValueError(f"by={by!r} is no column of X. Its columns are {listing(names)}.")
+        position = names.index(by) if isinstance(by, str) else int(by)
+        name, column = names[position], table.column(position, f"Column {names[position]!r}")
+    else:
+        columns, name = read_columns(by, "by"), response_name(by) or "segment"
+        if len(columns) != 1 or len((column := columns[0]).missing) != len(keep):
+            raise ValueError(f"by must name a column of X, or hold one value for each of its {len(keep):,} rows.")
+    feature = learn_feature(name, column, keep)
+    return by_feature(feature, feature.encode(column)[keep])
+
+
+def by_feature(feature: Feature, x: Floats, levels: int = _MOST_LEVELS, fewest_rows: int = 1) -> By:
+    ranges = int(np.clip(len(x) // fewest_rows, 1, RANGES))
+    return By(feature.name, cut(feature, x, ranges, levels, fewest_rows))
+
+
+def measure_segments(by: By, losses: Losses, weight: Floats) -> Segments:
+    part, labels = by.cut
+
+    def mean(values: Floats) -> Floats:
+        return np.bincount(part, weight * values) / np.bincount(part, weight)
+
+    named = by.name, np.array(labels, object), np.bincount(part)
+    if losses.width is None:
+        return Segments(*named, brier=mean(losses.squared), accuracy=1 - mean(losses.missed))
+    return Segments(*named, mean(losses.squared), 1 - mean(losses.missed), mean(losses.width))
+
+
+def falling_short(by: By, losses: Losses, weight: Floats, level: float, unit_size: float) -> list[str]:
+    """The segments whose intervals clearly cover less than `level`, the worst first.
+
+    `unit_size` is the number of rows that are worth one independent row.
+    """
+    part, labels = by.cut
+    total, allowed = np.bincount(part, weight), 1 - level
+    missed, units = (
+        np.bincount(part, weight * losses.missed) / total,
+        total**2 / np.bincount(part, weight**2) / unit_size,
+    )
+    # The arcsine makes a share's variance 1/4n, and its tail nearly normal even for few rows.
+    excess = 2 * np.sqrt(units) * (np.arcsin(np.sqrt(missed.clip(0, 1))) - np.arcsin(np.sqrt(allowed)))
+    is_short = (excess > -ndtri(_CHANCE / len(labels))) & (missed > _MATERIAL * allowed)
+    return [labels[k] for k in np.argsort(-missed, kind="stable") if is_short[k]]
