@@ -35,8 +35,9 @@ from leafbound.uncertainty.extrapolation import Extrapolation
 from leafbound.uncertainty.forward import Clock, Forward, check_forward, origins
 from leafbound.uncertainty.novelty import Novelty
 from leafbound.uncertainty.refutation import StatementCheck, check_statements
-from leafbound.uncertainty.response import NewResponse
+from leafbound.uncertainty.response import NewResponse, Recalibration
 from leafbound.uncertainty.risk import Fall
+from leafbound.uncertainty.wild import Tamed, find_wild, tame
 from leafbound.weights.certificate import Certificate
 from leafbound.weights.weights import Weights
 
@@ -55,6 +56,7 @@ class OutsideView:
     best: Blend | None = None
     fall: Fall | None = None
     forward: Forward | None = None
+    tamed: Tamed | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +69,15 @@ class Model(Recomputes):
     blend: Blend
     outside: OutsideView = field(default_factory=OutsideView)
     timeline: Timeline | None = None  # of the sample's rows, if they have times enough for a forward check
+    recalibration: Recalibration | None = None
 
     @property
     def sample(self) -> Sample:
         return self.blend.plain.sample
+
+    @property
+    def outputs(self) -> int:
+        return self.sample.y.shape[1]
 
     @property
     def estimand(self) -> Estimand:
@@ -131,9 +138,6 @@ class Model(Recomputes):
         )
         return self.outside.forward
 
-    def complete_outside(self) -> tuple[Blend, Fall, Forward | None]:
-        return self.best, self.fall, self.timeline and self.forward()
-
     def predict(self, queries: Queries) -> Floats:
         """(queries, outputs)."""
         return self.clock.steadied(self.blend.predict, queries) if self.clock else self.blend.predict(queries)
@@ -148,6 +152,20 @@ class Model(Recomputes):
     @cached_property
     def clock(self) -> Clock | None:
         return self.timeline and Clock(self.blend, self.timeline, self.forward)
+
+    @cached_property
+    def tamed(self) -> Tamed | None:
+        """If a few wild responses carry most of the error: those rows, and the same learner fitted with them tamed."""
+        if not self.outside.tamed and (wild := find_wild(self.blend)).any():
+            rows, sample = tame(self.sample, wild)
+            settings, plan = self._for_refit()
+            estimand, timeline = type(self.estimand)(sample), self.timeline and self.timeline.of(slice(sample.size))
+            refit = fit_model(self.schema, estimand, settings, self.seed, self.blend.kinds, plan, timeline)
+            self.outside.tamed = Tamed(rows, refit.blend, refit.timeline and refit.forward())
+        return self.outside.tamed
+
+    def complete_outside(self) -> tuple[object, ...]:
+        return self.best, self.fall, self.timeline and self.forward(), self.tamed
 
     @cached_property
     def estimated(self) -> EstimatedErrors:
@@ -170,8 +188,22 @@ class Model(Recomputes):
         )
 
     @cached_property
+    def trained_response(self) -> NewResponse:
+        """As the training rows calibrate it."""
+        model = self.for_response
+        return NewResponse(model.blend, model.extrapolation, self.sample.y[: model.sample.size])
+
+    @cached_property
+    def for_response(self) -> "Model":
+        """The model on which a new Y is centred: this one, or the tamed one."""
+        if not (tamed := self.tamed):
+            return self
+        timeline = self.timeline and tamed.forward and self.timeline.of(slice(tamed.blend.plain.sample.size))
+        return Model(self.schema, self.settings, self.seed, tamed.blend, OutsideView(forward=tamed.forward), timeline)
+
+    @cached_property
     def new_response(self) -> NewResponse:
-        return NewResponse(self.blend, self.extrapolation)
+        return self.trained_response.recalibrated(self.recalibration) if self.recalibration else self.trained_response
 
     @cached_property
     def novelty(self) -> Novelty:
@@ -212,11 +244,14 @@ class Model(Recomputes):
         bounded = (stated_limits(self.schema, self.settings.domain) == self.plan.domain).all(axis=0)
         return Certificate(self.weights, self.metric, modulus, unbounded=~bounded & (modulus.constants > 0))
 
-    def _refit(self, sample: Sample) -> Blend:
-        """The same learner on fewer rows. It keeps the link and a leaf size that was set, and skips idle parts."""
-        estimand, plan = type(self.estimand)(sample), self.plan if self.settings.occupancy else None
+    def _for_refit(self) -> tuple[Settings, Plan | None]:
         trees = min(self.settings.n_estimators, _MOST_TREES_REFITTED)
         settings = replace(self.settings, n_estimators=trees, min_samples_leaf="auto")
+        return settings, self.plan if self.settings.occupancy else None
+
+    def _refit(self, sample: Sample) -> Blend:
+        """The same learner on fewer rows. It keeps the link and a leaf size that was set, and skips idle parts."""
+        estimand, (settings, plan) = type(self.estimand)(sample), self._for_refit()
         plain = PlainForest(estimand, partial(_grow, self.schema, estimand, settings, self.seed, plan))
         in_use = {*RIVALS, PlainForest, *map(type, self.blend.shares)}
         return fit_blend(plain, self.blend.link, self.seed, [kind for kind in self.blend.kinds if kind in in_use])
@@ -231,10 +266,7 @@ def fit_model(
     plan: Plan | None = None,
     timeline: Timeline | None = None,
 ) -> Model:
-    """Blend these kinds of part. Without a `plan` for the plain forest, one is chosen.
-
-    The `timeline` is of the user's table.
-    """
+    """Blend these kinds of part. Without a `plan` for the plain forest, one is chosen."""
     sample = estimand.sample
     if sample.unit_count < 2:
         found = "one group" if sample.grouped else "1 sample"
@@ -242,7 +274,6 @@ def fit_model(
     link, grow = settle_link(estimand, settings.link, seed), partial(_grow, schema, estimand, settings, seed, plan)
     # A leaf size that cannot be met must be refused now.
     plain = PlainForest(estimand, grow if len(parts) > 1 and not settings.occupancy else grow())
-    timeline = timeline and timeline._replace(times=timeline.times[sample.origin])
     timeline = timeline if timeline and origins(sample, timeline.times) else None
     return Model(schema, settings, seed, fit_blend(plain, link, seed, parts), timeline=timeline)
 

@@ -158,3 +158,11 @@ def test_a_time_is_checked_forward(fit, run, columns, flags):
     assert record["diagnosis"]["forward_mse"] > record["diagnosis"]["oob_mse"]
     run("report m --out page.html")
     assert "judged on the next tenth" in Path("page.html").read_text()
+
+
+def test_fit_says_whether_the_file_holds_the_rows(fit, run, columns):
+    assert "holds the training rows" in " ".join(fit(columns, "").out.split())
+    whole = run("predict m t.csv --json").json
+    assert "without the training rows" in " ".join(fit(columns, "--no-rows").out.split())
+    for name in ("prediction", "response_upper", "mean_lower"):
+        assert [row[name] for row in run("predict m t.csv --json").json] == pytest.approx([row[name] for row in whole])

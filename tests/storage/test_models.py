@@ -36,19 +36,23 @@ from leafbound.trees.forest import Forest
 from leafbound.trees.grower import Plan
 from leafbound.trees.sample import Sample
 from leafbound.uncertainty.forward import Forward
+from leafbound.uncertainty.response import Recalibration
 from leafbound.uncertainty.risk import Fall
+from leafbound.uncertainty.wild import Tamed
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("ignore")]
 
 # What the format stores or rebuilds. To add a field, first teach it to leafbound.storage under a new VERSION.
 TAUGHT = {
-    Model: "schema settings seed blend outside timeline",
+    Model: "schema settings seed blend outside timeline recalibration",
     Settings: "n_estimators min_samples_leaf max_samples max_features partition max_diameter smoothness noise domain "
     "link",
     Blend: "plain shares kinds link",
-    OutsideView: "best fall forward",
-    Forward: "mse stand_ins drift growth horizon",
+    OutsideView: "best fall forward tamed",
+    Forward: "mse stand_ins recent drift growth horizon",
     Timeline: "times column",
+    Tamed: "rows blend forward",
+    Recalibration: "scores weight y_range discrete",
     Fall: "size std_error",
     Plan: "occupancy share feature_share honesty standardise held_out partition cell_sides shift max_diameter "
     "domain modulus",

@@ -7,6 +7,7 @@ from sending the tree's estimation rows down it.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -32,6 +33,7 @@ class ForestFormat:
     """Writes and reads the forests that were grown on one sample."""
 
     sample: Sample
+    has_rows: ClassVar[bool] = True
 
     def write(self, file: Writer, name: str, forest: Forest) -> None:
         self.write_splits(file, name, forest)
@@ -118,6 +120,22 @@ class ForestFormat:
             return np.concatenate([[np.nan], halves[:-1] + halves[1:]])
 
         return [midpoints(column) for column in self.sample.columns.spread(self.sample.X).T]
+
+
+class BareFormat(ForestFormat):
+    """For a file without the training rows: a forest is its splits, and every threshold is written out."""
+
+    has_rows = False
+
+    def write(self, file: Writer, name: str, forest: Forest) -> None:
+        self.write_splits(file, name, forest)
+
+    def read(self, file: Reader, name: str, honesty: Honesty) -> Forest:
+        return self.read_splits(file, name, honesty)
+
+    @cached_property
+    def _midpoints(self) -> list[Floats]:
+        return [np.array([np.nan])] * len(self.sample.columns.feature)
 
 
 def _fill_leaves(forest: Forest, sample: Sample) -> Forest:

@@ -69,6 +69,9 @@ def fit(
     shards: Annotated[
         str | None, Option(metavar="N", help="For Parquet too large for memory: a number of shards, or 'auto'.")
     ] = None,
+    no_rows: Annotated[
+        bool, Option("--no-rows", help="Write a model for serving, without the training table.")
+    ] = False,
     forest: ForestFlags,
     reading: Reading,
     as_json: Json = False,
@@ -76,7 +79,7 @@ def fit(
     """Fit a model to a table, and say what limits it."""
     import leafbound
     from leafbound.cli import methods, sharded, summary
-    from leafbound.cli.rows import naming_rows
+    from leafbound.cli.rows import naming_rows, row_numbers
     from leafbound.cli.training import read_training
     from leafbound.cluster import on_cluster
     from leafbound.files.assumptions import read_assumptions
@@ -85,6 +88,8 @@ def fit(
     statements = read_assumptions(assumptions, bool(method.classifies)) if assumptions else {}
     parameters = forest.parameters() | statements | ({"link": link} if link else {})
     cluster = on_cluster(scheduler) if scheduler else nullcontext()
+    if shards and no_rows:
+        raise ValueError("A sharded model answers from its shards' rows. Leave out --no-rows, or --shards.")
     if shards:
         with cluster:
             sharded.fit(table, out, flags, method, shards, parameters, reading, as_json)
@@ -100,9 +105,11 @@ def fit(
     with cluster, naming_rows(data.rows, data.roles):
         model = methods.fit_best(estimator, data) if choose else methods.fit(estimator, data)
         diagnosis = model.diagnose()
-    model.metadata_ = data.metadata
-    leafbound.save(model.set_params(verbose=False, n_jobs=None), out)
+    model.metadata_ = data.metadata | row_numbers(diagnosis, data.rows)
+    diagnosis = diagnosis.in_file(model.metadata_.get("row_numbers", {}))
+    leafbound.save(model.set_params(verbose=False, n_jobs=None), out, rows=not no_rows)
+    kind = "for serving, without the training rows" if no_rows else "which holds the training rows (see --no-rows)"
     if as_json:
-        show_json({"model": out, **summary.as_record(data, model), "diagnosis": diagnosis})
+        show_json({"model": out, "holds_rows": not no_rows, **summary.as_record(data, model), "diagnosis": diagnosis})
     else:
-        show(f"\n{summary.method_as_text(model, choose)}\n\n{diagnosis.text()}\n\nWrote {out}.")
+        show(f"\n{summary.method_as_text(model, choose)}\n\n{diagnosis.text()}\n\nWrote {out}, {kind}.")

@@ -29,6 +29,7 @@ from leafbound.results.localization import Leaves, Localization, leaf_numbers, l
 from leafbound.results.neighbours import Neighbours, find_neighbours
 from leafbound.results.profile import Answer, Profile, profile
 from leafbound.results.sensitivity import Breakdown, Sensitivity, breakdown, sensitivity
+from leafbound.results.served import ServedModel
 from leafbound.runtime.arrays import Floats, Ints
 from leafbound.runtime.limits import check_memory
 from leafbound.spelling import figure
@@ -76,7 +77,14 @@ class BaseForest(Estimator[Model]):
             if not earlier:
                 seed = read_seed(self.random_state)
                 schema, sample = table.for_fit(settings, seed, is_blend=len(self._parts) > 1)
-                model = fit_model(schema, estimand(sample), settings, seed, self._parts, timeline=timeline)
+                model = fit_model(
+                    schema,
+                    estimand(sample),
+                    settings,
+                    seed,
+                    self._parts,
+                    timeline=timeline and timeline.of(sample.origin),
+                )
                 for fault in faults_of(model):
                     warnings.warn(fault, FitWarning, stacklevel=3)
             elif table.is_that_of(earlier) and estimand is type(earlier.estimand):
@@ -107,7 +115,10 @@ class BaseForest(Estimator[Model]):
         """Each prediction's bias, variance, leaves and likeness to the training data. Out of bag without `X`."""
         queries, model = self._queries(X), self._model
         with self._threads():
-            around, errors = survey(model, queries, model.error_model.errors_at)
+            if isinstance(model, ServedModel):
+                around, errors = model.survey(queries)
+            else:
+                around, errors = survey(model, queries, model.error_model.errors_at)
         return localization(around, Errors(*map(self._by_output, errors)), model.schema, model.statements)
 
     def diagnose(self) -> Diagnosis:
@@ -278,7 +289,7 @@ class BaseForest(Estimator[Model]):
 
     @property
     def _single_output(self) -> bool:
-        return self._model.sample.y.shape[1] == 1 and not self._estimand.is_probability
+        return self._model.outputs == 1 and not self._estimand.is_probability
 
     def _by_output(self, answers: Floats) -> Floats:
         return answers[:, 0] if self._single_output else answers

@@ -8,12 +8,15 @@ import numpy as np
 from leafbound.features.encoding import learn_feature
 from leafbound.features.schema import Schema
 from leafbound.features.vectors import read_columns
-from leafbound.runtime.arrays import Floats
+from leafbound.runtime.arrays import Floats, Ints
 
 
 class Timeline(NamedTuple):
     times: Floats  # one for each row; NaN where it is not known
     column: int | None  # the feature that holds them, and so tells how late a query is
+
+    def of(self, rows: Ints | slice) -> "Timeline":
+        return Timeline(self.times[rows], self.column)
 
 
 def read_timeline(time: Any, schema: Schema, matrix: Floats) -> Timeline | None:

@@ -2,8 +2,9 @@
 
 import json
 import os
+from io import BytesIO
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 from zipfile import ZipFile
 
 import numpy as np
@@ -17,9 +18,12 @@ from leafbound.files.atomic import StrPath, atomic_path
 from leafbound.learners.part import Record
 from leafbound.learners.tuning.settings import check_n_jobs
 from leafbound.model import Model
+from leafbound.results.served import ServedModel
 from leafbound.storage.fitted import read_model, write_model
+from leafbound.storage.serving import read_served, write_served
 from leafbound.storage.values import decode_value, decode_values, encode_value, encode_values
 from leafbound.storage.versions import STAMP, check_version, upgraded
+from leafbound.theory.arguments import flag
 
 Restored = TypeVar("Restored", bound=Estimator[Any])
 
@@ -32,39 +36,62 @@ ESTIMATORS: dict[str, type[BaseForest]] = {
 }
 
 
-def write_file(estimator: BaseForest, path: StrPath, is_shard: bool = False) -> None:
+def write_file(estimator: BaseForest, path: StrPath, rows: bool = True, is_shard: bool = False) -> None:
     """The outside view is completed first, so that no reader need fit anything. A shard has no use for one."""
     kind = next((name for name, known in ESTIMATORS.items() if type(estimator) is known), None)
     if kind is None:
         raise TypeError(f"save(model, path) takes one of leafbound's own estimators, got a {type(estimator).__name__}.")
     model, classes = estimator._model, encode_value(getattr(estimator, "classes_", None))
-    header = STAMP | describe(estimator, model.seed) | {"estimator": kind, "classes": classes}
+    header = STAMP | describe(estimator, model.seed) | {"estimator": kind, "classes": classes, "rows": rows}
     with atomic_path(path) as temporary, temporary.open("wb") as stream, ZipFile(stream, "w") as archive:
+        if isinstance(model, ServedModel):
+            _copy_served(model, archive, header | {"rows": False})
+            return
         file = Writer(archive)
         with estimator._threads():
             if not is_shard:
                 model.complete_outside()
-            file.finish(header | write_model(file, model))
+            file.finish(header | (write_model if rows else write_served)(file, model))
 
 
 def read_file(path: StrPath) -> BaseForest:
     with Path(path).open("rb") as stream:
-        with blaming(f"{path} is not a leafbound model file, or is cut short"):
-            archive = ZipFile(stream)
-            require(HEADER in archive.namelist(), f"it holds no {HEADER}")
-        with blaming(f"{path} is damaged"):
-            file = Reader(archive, os.fstat(stream.fileno()).st_size)
-        check_version(file.header, path)
-        with blaming(f"{path} is damaged"):
-            header = upgraded(file.header)
-            estimator = restore(ESTIMATORS[header["estimator"]], header)
-            with estimator._threads():
-                model = read_model(file, header, estimator._estimand, estimator._parts)
-            if isinstance(estimator, BaseClassifier):
-                estimator._adopt(model, classes_=_read_classes(header["classes"], model))
+        return _read_stream(stream, os.fstat(stream.fileno()).st_size, path)
+
+
+def _read_stream(stream: BinaryIO, size: int, path: StrPath) -> BaseForest:
+    with blaming(f"{path} is not a leafbound model file, or is cut short"):
+        archive = ZipFile(stream)
+        require(HEADER in archive.namelist(), f"it holds no {HEADER}")
+    with blaming(f"{path} is damaged"):
+        file = Reader(archive, size)
+    check_version(file.header, path)
+    with blaming(f"{path} is damaged"):
+        header = upgraded(file.header)
+        estimator = restore(ESTIMATORS[header["estimator"]], header)
+        with estimator._threads():
+            if flag("rows", header["rows"]):
+                model: Any = read_model(file, header, estimator._estimand, estimator._parts)
             else:
-                estimator._adopt(model, n_outputs_=model.sample.y.shape[1])
-            return estimator
+                stream.seek(0)
+                model = read_served(file, header, estimator._estimand, stream.read(), _reopen)
+        if isinstance(estimator, BaseClassifier):
+            estimator._adopt(model, classes_=_read_classes(header["classes"], model))
+        else:
+            estimator._adopt(model, n_outputs_=model.outputs)
+        return estimator
+
+
+def _reopen(content: bytes) -> Any:
+    return _read_stream(BytesIO(content), len(content), "The pickled model").model_
+
+
+def _copy_served(model: ServedModel, archive: ZipFile, header: Record) -> None:
+    """Its arrays as they are, under a header with the estimator's present parameters."""
+    with ZipFile(BytesIO(model.content)) as source:
+        for member in source.infolist():
+            content = source.read(member)
+            archive.writestr(member, json.dumps(json.loads(content) | header) if member.filename == HEADER else content)
 
 
 def describe(estimator: Estimator[Any], seed: int | None) -> Record:
@@ -92,9 +119,13 @@ def restore(kind: type[Restored], record: Record) -> Restored:
     return estimator
 
 
-def _read_classes(saved: Any, model: Model) -> np.ndarray:
-    classes, y = decode_value(saved), model.sample.y
-    require(isinstance(classes, np.ndarray) and classes.shape == y.shape[1:], "the classes do not match the outputs")
+def _read_classes(saved: Any, model: Model | ServedModel) -> np.ndarray:
+    classes = decode_value(saved)
+    require(
+        isinstance(classes, np.ndarray) and classes.shape == (model.outputs,), "the classes do not match the outputs"
+    )
     require(len(set(classes.tolist())) == len(classes), "a class is repeated")
-    require(((y == 0) | (y == 1)).all() and (y.sum(axis=1) == 1).all(), "a row is not of exactly one class")
+    if isinstance(model, Model):
+        y = model.sample.y
+        require(((y == 0) | (y == 1)).all() and (y.sum(axis=1) == 1).all(), "a row is not of exactly one class")
     return classes

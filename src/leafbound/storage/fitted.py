@@ -10,7 +10,6 @@ from leafbound.archive.container import Reader, Writer, require
 from leafbound.archive.forests import ForestFormat
 from leafbound.estimands.estimand import Estimand
 from leafbound.estimands.mean import Mean, Rate
-from leafbound.features.timeline import Timeline
 from leafbound.learners.blend import PARTS, Blend
 from leafbound.learners.forest import Growth, PlainForest
 from leafbound.learners.links import Link
@@ -22,16 +21,19 @@ from leafbound.learners.tuning.settings import read_settings
 from leafbound.model import Model, OutsideView
 from leafbound.runtime.arrays import Floats, Ints, bounds_of
 from leafbound.runtime.limits import check_limit
+from leafbound.storage.parts import read_parts, write_parts
+from leafbound.storage.recalibrations import read_recalibration, write_recalibration
 from leafbound.storage.schemas import read_schema, write_schema
+from leafbound.storage.times import read_forward, read_timeline, write_forward, write_timeline
 from leafbound.storage.values import decode_values, encode_values
-from leafbound.theory.arguments import at_least, finite, flag, positive, whole
+from leafbound.theory.arguments import flag, positive, whole
 from leafbound.theory.statements import Modulus
 from leafbound.trees.geometry import PARTITIONS
 from leafbound.trees.grower import Plan
 from leafbound.trees.honesty import Honesty
 from leafbound.trees.sample import Sample
-from leafbound.uncertainty.forward import Forward
 from leafbound.uncertainty.risk import Fall
+from leafbound.uncertainty.wild import Tamed
 
 _PLAN_VALUES: dict[str, Callable[[str, Any], Any]] = {
     "occupancy": whole,
@@ -59,9 +61,11 @@ def write_model(file: Writer, model: Model) -> Record:
         "link": model.blend.link.name.lower(),
         "rate": model.estimand.is_rate,
         "settings": encode_values(vars(model.settings)),
-        "parts": _write_parts(file, forests, model.blend),
+        "parts": write_parts(file, forests, model.blend),
         "outside": _write_outside(file, forests, model),
-        "timeline": model.timeline and _write_timeline(file, model.timeline),
+        "timeline": model.timeline and write_timeline(file, model.timeline),
+        "tamed": model.outside.tamed and _write_tamed(file.within("tamed"), model.outside.tamed),
+        "recalibration": model.recalibration and write_recalibration(file, model.recalibration),
     }
 
 
@@ -83,88 +87,73 @@ def read_model(file: Reader, header: Record, estimand: type[Estimand], kinds: Se
         estimand = Rate
     curve = None if header["curve"] is None else _read_curve(file, header["curve"], sample)
     plain = PlainForest(estimand(sample), Growth(forests.read(file, "forest", plan.honesty), plan, curve))
-    shares = _read_parts(file, forests, header["parts"], plain, kinds)
+    shares = read_parts(file, forests, header["parts"], plain, kinds)
     blend = Blend(plain, shares, kinds, Link[header["link"].upper()])
     settings = replace(settings, n_estimators=plain.forest.tree_count)
     outside = _read_outside(file, forests, header["outside"], blend)
-    timeline = None if header["timeline"] is None else _read_timeline(file, header["timeline"], sample)
+    timeline = None if header["timeline"] is None else read_timeline(file, header["timeline"], sample)
     require(bool(timeline) == bool(outside.forward), "the timeline and the forward check do not match")
-    return Model(schema, settings, header["seed"], blend, outside, timeline)
-
-
-def _write_parts(file: Writer, forests: ForestFormat, blend: Blend, written: Sequence[Part] = ()) -> list[Record]:
-    """A part that is `written` already is named by its place there."""
-    return [
-        {"share": share, "same_as": written.index(part)}
-        if part in written
-        else {"share": share, "tag": part.tag, **part.write(file, forests)}
-        for part, share in blend.shares.items()
-    ]
-
-
-def _read_parts(
-    file: Reader,
-    forests: ForestFormat,
-    records: list[Record],
-    plain: PlainForest,
-    kinds: Sequence[type[Part]],
-    written: Sequence[Part] = (),
-) -> dict[Part, float]:
-    by_tag, shares = {kind.tag: kind for kind in kinds}, {}
-    for record in records:
-        if "same_as" in record:
-            part = written[whole("same_as", record["same_as"], smallest=0)]
-        else:
-            part = by_tag[record["tag"]].read(file, forests, record, plain)
-        shares[part] = positive("a share", record["share"])
-    require(np.isclose(sum(shares.values()), 1), "the shares do not sum to one")
-    return shares
+    if record := header.get("tamed"):
+        outside.tamed = _read_tamed(file.within("tamed"), record, blend)
+    new = read_recalibration(file, record, sample.y.shape[1]) if (record := header.get("recalibration")) else None
+    return Model(schema, settings, header["seed"], blend, outside, timeline, new)
 
 
 def _write_outside(file: Writer, forests: ForestFormat, model: Model) -> Record:
     best, fall, forward = model.outside.best, model.outside.fall, model.outside.forward
     return {
-        "best": best and _write_parts(file, forests, best, list(model.blend.shares)),
+        "best": best and write_parts(file, forests, best, list(model.blend.shares)),
         "fall": fall and np.array(fall).tolist(),
-        "forward": forward and {name: np.asarray(value).tolist() for name, value in forward._asdict().items()},
+        "forward": write_forward(forward),
     }
 
 
 def _read_outside(file: Reader, forests: ForestFormat, record: Record, blend: Blend) -> OutsideView:
     outside, plain = OutsideView(), blend.plain
     if record["best"] is not None:
-        outside.best = Blend(plain, _read_parts(file, forests, record["best"], plain, RIVALS, [*blend.shares]), PARTS)
+        outside.best = Blend(plain, read_parts(file, forests, record["best"], plain, RIVALS, [*blend.shares]), PARTS)
     if record["fall"] is not None:
         fall = np.array(record["fall"], float).reshape(2, plain.sample.y.shape[1])
         require(np.isfinite(fall).all() and fall.min() >= 0, "the fall in error is out of range")
         outside.fall = Fall(*fall)
-    if record["forward"] is not None:
-        outside.forward = _read_forward(record["forward"], plain.sample.y.shape[1])
+    outside.forward = read_forward(record["forward"], plain.sample.y.shape[1])
     return outside
 
 
-def _read_forward(record: Record, outputs: int) -> Forward:
-    mse, drift = (
-        np.array([at_least(name, each, 0) for each in record[name]]).reshape(outputs) for name in ("mse", "drift")
+def _write_tamed(file: Writer, tamed: Tamed) -> Record:
+    """Its rows are the model's leading ones, so only the tamed responses are new."""
+    plain = tamed.blend.plain
+    forests = ForestFormat(plain.sample)
+    forests.write(file, "forest", plain.forest)
+    file.integers("rows", tamed.rows)
+    file.floats("y", plain.sample.y[tamed.rows[tamed.rows < plain.sample.size]].ravel())
+    return {
+        "rows": plain.sample.size,
+        "plan": _write_plan(file, plain.plan),
+        "link": tamed.blend.link.name.lower(),
+        "parts": write_parts(file, forests, tamed.blend),
+        "forward": write_forward(tamed.forward),
+    }
+
+
+def _read_tamed(file: Reader, record: Record, blend: Blend) -> Tamed:
+    rows, size = file.integers("rows", below=blend.plain.sample.size), whole("rows", record["rows"])
+    sample = blend.plain.sample.head(size, 2)
+    y, changed = sample.y.copy(), rows[rows < size]
+    require(sample.size == size and 0 < len(rows) < size and (np.diff(rows) > 0).all(), "the tamed rows are wrong")
+    y[changed] = file.finite("y", len(changed), y.shape[1])
+    require(np.abs(y).max() <= _SCALE, "a response is out of range")
+    forests = ForestFormat(sample := replace(sample, y=y))
+    plan = _read_plan(file, record["plan"], sample, blend.plain.plan.modulus)
+    plain = PlainForest(
+        type(blend.plain.estimand)(sample), Growth(forests.read(file, "forest", plan.honesty), plan, None)
     )
-    stand_ins, growth = np.array([finite("a time", each) for each in record["stand_ins"]]), record["growth"]
-    require(positive("growth", growth) <= 1, "the drift grows too fast")
-    return Forward(mse, stand_ins, drift, growth, positive("horizon", record["horizon"]))
-
-
-def _write_timeline(file: Writer, timeline: Timeline) -> Record:
-    if timeline.column is None:
-        file.floats("sample/times", timeline.times)
-    return {"column": timeline.column}
-
-
-def _read_timeline(file: Reader, record: Record, sample: Sample) -> Timeline:
-    column = None if record["column"] is None else whole("column", record["column"], smallest=0)
-    times = file.vector("sample/times", sample.size) if column is None else sample.X[:, column]
-    require(
-        not np.isnan(times).all() and not (column is not None and sample.level_counts[column]), "there are no times"
+    shares = read_parts(file, forests, record["parts"], plain, blend.kinds)
+    return Tamed(
+        rows,
+        Blend(plain, shares, blend.kinds, Link[record["link"].upper()]),
+        read_forward(record["forward"], y.shape[1]),
     )
-    return Timeline(times, column)
 
 
 def _write_sample(file: Writer, sample: Sample) -> Record:

@@ -54,5 +54,6 @@ def _from_version_1(header: Record) -> Record:
         "sample": header["sample"] | {"repeats": False},
         "outside": {"best": None, "fall": None, "forward": None},
         "timeline": None,
+        "rows": True,
         "parts": [blend | {"tag": tag, "share": share} for tag, share in shares if share],
     }

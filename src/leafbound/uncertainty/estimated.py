@@ -20,6 +20,13 @@ from leafbound.weights.weights import ROW_BUDGET, WeightBlock
 _CANDIDATE_ROWS = 4096
 
 
+def gauged(blend: Blend, best: Blend, units: int, extrapolation: Extrapolation) -> tuple[Gauges, EstimatedFormula]:
+    """The gauges of both blends' parts, and the formula for their sums, with its levels yet to be set."""
+    parts = blend.shares | best.shares
+    terms = [Term(blend.shares.get(part, 0), best.shares.get(part, 0), part.coefficients) for part in parts]
+    return Gauges(parts, extrapolation), EstimatedFormula(terms, units, blend.range)
+
+
 class EstimatedErrors(ErrorModel):
     """`typical` holds the risks at the sample's leading rows, out of bag."""
 
@@ -27,11 +34,9 @@ class EstimatedErrors(ErrorModel):
     formula: EstimatedFormula
 
     def __init__(self, blend: Blend, best: Blend, fall: Fall | None, extrapolation: Extrapolation) -> None:
-        self.best, self.sample, parts = best, blend.plain.sample, blend.shares | best.shares
-        terms = [Term(blend.shares.get(part, 0), best.shares.get(part, 0), part.coefficients) for part in parts]
-        self._gauges = Gauges(parts, extrapolation)
+        self.best, self.sample = best, blend.plain.sample
+        self._gauges, formula = gauged(blend, best, self.sample.unit_count, extrapolation)
         sums = self._gauges(self.sample.leading(ROWS_FOR_LEVELS))
-        formula = EstimatedFormula(terms, self.sample.unit_count, blend.range)
         self.formula = formula.levelled(blend.plain.estimand, sums, fall)
         self.typical = self.formula.risks(sums)
 

@@ -19,7 +19,7 @@ from leafbound.runtime.arrays import Bools, Floats, Ints
 from leafbound.trees.sample import Queries, Sample
 
 _FEWEST_UNITS, _FEWEST_ORIGINS, _MOST_JUDGES = 20, 2, 2000
-_STAND_INS = 12
+_STAND_INS, _RECENT = 12, 6
 
 
 class Forward(NamedTuple):
@@ -31,6 +31,7 @@ class Forward(NamedTuple):
 
     mse: Floats  # for each output, on the next tenth of the rows
     stand_ins: Floats
+    recent: Floats  # times across the judged rows, whose local errors the drift was added to
     drift: Floats  # for each output
     growth: float
     horizon: float  # how far ahead the judged rows typically lay
@@ -79,8 +80,9 @@ def check_forward(blend: Blend, timeline: Timeline, refit: Callable[[Sample], Bl
     fit, weight = np.concatenate([trial.fits[chosen] for trial in trials]), sample.row_weights[rows]
     horizon, squares = float(np.median(ahead)), (sample.y[rows] - fit) ** 2
     drift, growth = _fit_drift(blend, rows, squares, ahead / horizon, _drift_unit(blend, fit))
-    stand_ins = _stand_ins(times[~np.isnan(times)], windows[chosen])
-    return Forward(np.average(squares, axis=0, weights=weight), stand_ins, drift, growth, horizon)
+    known = times[~np.isnan(times)]
+    stand_ins, recent = _stand_ins(known, windows[chosen]), _stand_ins(known, 1 - C.ORIGINS[0], _RECENT)
+    return Forward(np.average(squares, axis=0, weights=weight), stand_ins, recent, drift, growth, horizon)
 
 
 def as_if_at(answer: Callable[[Queries], Floats], queries: Queries, column: int | None, times: Floats) -> Floats:
@@ -118,6 +120,10 @@ class Clock:
             answers[~later] = answer(queries.take(np.flatnonzero(~later)))
         return answers
 
+    def as_recently(self, answer: Callable[[Queries], Floats], X: Floats) -> Floats:
+        """The last few rows may have been quiet by chance, so the size of a later error is read from many times."""
+        return as_if_at(answer, Queries(X), self.column, self._forward().recent)
+
     def drift(self, X: Floats) -> Floats:
         """Its standard deviation at these later queries, or at a typical horizon if they do not say when they are."""
         forward = self._forward()
@@ -126,9 +132,9 @@ class Clock:
         return forward.drift * _reach(ahead, forward.growth) * unit
 
 
-def _stand_ins(times: Floats, window: float) -> Floats:
+def _stand_ins(times: Floats, window: float, count: int = _STAND_INS) -> Floats:
     """Times that are evenly spread over the latest share of the rows."""
-    shares = 1 - window * (np.arange(_STAND_INS if window else 0) + 0.5) / _STAND_INS
+    shares = 1 - window * (np.arange(count if window else 0) + 0.5) / count
     return np.quantile(times, shares, method="inverted_cdf")
 
 
