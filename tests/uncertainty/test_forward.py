@@ -84,6 +84,9 @@ def test_later_rows_are_covered_and_their_error_is_stated(kind):
     assert 0.83 < np.mean(covered) < 0.98
     assert np.mean(stated) == pytest.approx(np.mean(real), rel=0.5)
     assert np.mean(out_of_bag) < 0.8 * np.mean(real)
+    scores = model.evaluate(X[600:], y[600:])
+    assert "100% are later" in " ".join(scores.verdict)
+    assert "when" not in [each.feature for each in scores.moved]
     assert "forward" in [finding.kind for finding in told.findings]
 
 

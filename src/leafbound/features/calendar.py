@@ -1,6 +1,7 @@
 """The cycles in a date, which no cut of the date itself can carry forward."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
@@ -8,6 +9,7 @@ from scipy.special import chdtri
 from leafbound.runtime.arrays import Floats
 
 _FIRST_THURSDAY, _LARGEST_DAY = 3, 1e15
+_YEAR, _LONGEST_YEAR, _DAYS_BEFORE = "day of the year", 366, 120
 _BINS, _BY_CHANCE = 24, 0.005
 
 
@@ -20,10 +22,33 @@ def _day_of_year(days: Floats) -> Floats:
 CYCLES: dict[str, Callable[[Floats], Floats]] = {
     "hour": lambda days: np.round(days % 1 * 24, 4),
     "weekday": lambda days: (np.floor(days) + _FIRST_THURSDAY) % 7,
-    "day of the year": _day_of_year,
+    _YEAR: _day_of_year,
 }
 # In days: the span that shows a cycle more than once, and the longest step between dates that still resolves it.
-_NEEDS = {"hour": (2, np.inf), "weekday": (14, 6), "day of the year": (370, 200)}
+_NEEDS = {"hour": (2, np.inf), "weekday": (14, 6), _YEAR: (370, 200)}
+
+
+class Cycle(NamedTuple):
+    """A further column of the matrix."""
+
+    date: int  # the feature
+    name: str
+    start: int = 0  # the day of the year that counts as 0
+
+    def __call__(self, days: Floats) -> Floats:
+        place = CYCLES[self.name](days)
+        return (place - self.start) % _LONGEST_YEAR if self.start else place
+
+
+def calendar_of(date: int, days: Floats, y: Floats | None) -> list[Cycle]:
+    """The year starts shortly before the last date. Were it to start just after, as it does for a table that ends in
+    December, trees would take the next rows to be far from the latest ones.
+    """
+
+    def start(name: str) -> int:
+        return int(CYCLES[name](np.nanmax(days, keepdims=True))[0] - _DAYS_BEFORE) % _LONGEST_YEAR * (name == _YEAR)
+
+    return [Cycle(date, name, start(name)) for name in cycles_in(days, y)]
 
 
 def cycles_in(days: Floats, y: Floats | None = None) -> list[str]:

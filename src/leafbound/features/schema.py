@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from leafbound.features.calendar import CYCLES, cycles_in
+from leafbound.features.calendar import Cycle, calendar_of
 from leafbound.features.columns import Column
 from leafbound.features.encoding import Feature, learn_feature
 from leafbound.features.tables import AnyTable, ArrayTable, as_table
@@ -24,14 +24,13 @@ _MOST_CALENDARS = 4
 class Schema:
     """The features, in the matrix's order. `named` is False for an array, whose names are x0, x1, ...
 
-    `response` is the name that y came with, if any. `calendar` lists the matrix's further columns, each as the position
-    of a date and one of its cycles.
+    `response` is the name that y came with, if any. `calendar` lists the matrix's further columns.
     """
 
     features: tuple[Feature, ...]
     named: bool
     response: str | None = field(default=None, compare=False)
-    calendar: tuple[tuple[int, str], ...] = ()
+    calendar: tuple[Cycle, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -45,31 +44,31 @@ class Schema:
 
     @property
     def column_names(self) -> list[str]:
-        return [*self._names, *(f"the {cycle} of {self._names[j]}" for j, cycle in self.calendar)]
+        return [*self._names, *(f"the {cycle.name} of {self._names[cycle.date]}" for cycle in self.calendar)]
 
     @property
     def dates(self) -> list[int]:
         return [j for j, feature in enumerate(self.features) if feature.kind == "date" and not feature.duration]
 
     def with_calendar(self, matrix: np.ndarray, y: np.ndarray | None) -> "Schema":
-        """With a column for each of `cycles_in` the training dates."""
+        """With a column for each cycle that the training dates show."""
         dates = self.dates[:_MOST_CALENDARS]
-        return replace(self, calendar=tuple((j, cycle) for j in dates for cycle in cycles_in(matrix[:, j], y)))
+        return replace(self, calendar=tuple(cycle for j in dates for cycle in calendar_of(j, matrix[:, j], y)))
 
     def with_cycles(self, features: Sequence[int], values: np.ndarray) -> tuple[list[int], np.ndarray]:
         """Some features and their values, followed by the columns that those decide."""
         cycles = {
-            column: CYCLES[cycle](values[:, features.index(j)])
-            for column, (j, cycle) in enumerate(self.calendar, len(self.features))
-            if j in features
+            column: cycle(values[:, features.index(cycle.date)])
+            for column, cycle in enumerate(self.calendar, len(self.features))
+            if cycle.date in features
         }
         return [*features, *cycles], np.column_stack([values, *cycles.values()]) if cycles else values
 
     def by_feature(self, figures: np.ndarray) -> np.ndarray:
         """Figures for each column, on the last axis, with each cycle's added to its date's."""
         summed = figures[..., : len(self.features)].copy() if self.calendar else figures
-        for column, (j, _) in enumerate(self.calendar, len(self.features)):
-            summed[..., j] += figures[..., column]
+        for column, cycle in enumerate(self.calendar, len(self.features)):
+            summed[..., cycle.date] += figures[..., column]
         return summed
 
     def index(self, feature: str | int) -> int:

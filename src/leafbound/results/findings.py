@@ -84,6 +84,10 @@ _SENTENCES = {
     "too_narrow": "The intervals are too narrow for the new data: they hold {coverage:.1%} of the responses.",
     "shifted": "The new data differ from the training data, or the training rows come in groups that were not "
     "declared.",
+    "later": "Of the new rows, {share:.0%} are later than the training rows. For the nearer of those, the forward "
+    "check expected a root mean square error of {mse:root}.",
+    "later_classes": "Of the new rows, {share:.0%} are later than the training rows. For the nearer of those, the "
+    "forward check expected a Brier score of {mse:figure}.",
     "not_worse": "The new data are not clearly worse than the out-of-bag rows.",
     "outside": "Of the {rows:,} new rows, {share:.1%} are unlike the training data.",
     "none_moved": "No feature has clearly moved since training.",

@@ -4,7 +4,7 @@ from dataclasses import asdict, fields, replace
 from typing import Any
 
 from leafbound.archive.container import require
-from leafbound.features.calendar import CYCLES
+from leafbound.features.calendar import CYCLES, Cycle
 from leafbound.features.encoding import Feature
 from leafbound.features.schema import Schema
 from leafbound.runtime.limits import check_limit
@@ -36,8 +36,11 @@ def read_schema(record: Any) -> Schema:
     require(isinstance(record.get("response"), str | None), "the response's name is not text")
     schema = Schema(tuple(map(_read_feature, record["features"])), record["named"], record.get("response"))
     require(len(set(schema.names)) == len(schema.features), "two features share a name")
-    calendar = tuple((j, cycle) for j, cycle in record.get("calendar", ()))
-    is_dated = all(type(j) is int and j in schema.dates and cycle in CYCLES for j, cycle in calendar)
+    calendar = tuple(Cycle(*each) for each in record.get("calendar", ()))
+    is_dated = all(
+        type(j) is type(day) is int and j in schema.dates and name in CYCLES and 0 <= day <= 366
+        for j, name, day in calendar
+    )
     require(is_dated, "a column of the calendar is not the cycle of a date")
     return replace(schema, calendar=calendar)
 

@@ -153,26 +153,28 @@ def _choose_window(sample: Sample, trials: list[_Trial]) -> int:
 def _fit_drift(blend: Blend, rows: Ints, squares: Floats, ahead: Floats, unit: Floats) -> tuple[Floats, float]:
     """The drift that, added to the out-of-bag error of the same rows, gives their forward error.
 
-    A probability's is matched in the mean square. Otherwise it is matched in the tail, where an interval ends, and
-    grows at the rate that gives intervals the best score.
+    A probability's is matched in the mean square. Otherwise it must suffice in the tail, where an interval ends, and in
+    the middle, where quiet rows show it. It grows at the rate that gives intervals the best score.
     """
     weight, within = blend.plain.sample.row_weights[rows], blend.residuals[rows] ** 2
     if np.isfinite(blend.range.upper).all():
         return np.sqrt(np.maximum(np.average(squares - within, axis=0, weights=weight), 0)), C.DRIFT_GROWTHS[0]
 
-    def tail(values: Floats) -> Floats:
-        return np.quantile(values, C.DRIFT_LEVEL, axis=0, weights=weight, method="inverted_cdf")
+    def quantiles(values: Floats, levels: Floats) -> Floats:
+        return np.quantile(values, levels, axis=0, weights=weight, method="inverted_cdf")
 
     def attempt(growth: float) -> tuple[float, Floats, float]:
         reach = _reach(ahead, growth) * unit
-        size = tail(np.sqrt(np.maximum(squares - usual, 0)) / reach)
-        limit = np.sqrt(usual + (size * reach) ** 2)
-        scores = limit + np.maximum(np.sqrt(squares) - limit, 0) / (1 - C.DRIFT_LEVEL)
+        needed = (np.sqrt(np.maximum(squares - each, 0)) / reach for each in usual)
+        size = np.max([quantiles(*each) for each in zip(needed, levels, strict=True)] / normal[:, None], axis=0)
+        limit = np.sqrt(usual[-1] + (normal[-1] * size * reach) ** 2)
+        scores = limit + np.maximum(np.sqrt(squares) - limit, 0) / (1 - levels[-1])
         return float(np.log(np.average(scores, axis=0, weights=weight) + np.finfo(float).tiny).sum()), size, growth
 
-    usual = tail(within)
+    levels = np.array(C.DRIFT_LEVELS)
+    usual, normal = quantiles(within, levels), ndtri((1 + levels) / 2)
     _, size, growth = min(map(attempt, C.DRIFT_GROWTHS), key=lambda each: each[0])
-    return C.DRIFT_INFLATION * size / ndtri((1 + C.DRIFT_LEVEL) / 2), growth
+    return C.DRIFT_INFLATION * size, growth
 
 
 def _reach(ahead: Floats, growth: float) -> Floats:

@@ -96,8 +96,8 @@ class NewResponse:
         for k, local_scale in enumerate(self.scales):
             shift, scale = local_scale(queries, prediction[:, k], leaves)
             if clock and later.any():
-                figures = partial(_stacked, local_scale, prediction[later, k])
-                shift[later], scale[later] = clock.as_recently(figures, queries.X[later])
+                scale[later] = clock.as_recently(partial(_scale, local_scale, prediction[later, k]), queries.X[later])
+                shift[later] = 0
             scale *= self.narrowing[k] if queries.rows is None else np.where(queries.rows < 0, self.narrowing[k], 1)
             # Past the data, the squared bias adds to the variance.
             widening = np.hypot(_SD_PER_SCALE * scale, beyond[:, k]) - _SD_PER_SCALE * scale
@@ -173,8 +173,8 @@ class NewResponse:
         return other
 
 
-def _stacked(local_scale: LocalScale, prediction: Floats, queries: Queries) -> Floats:
-    return np.array(local_scale(queries, prediction, None))
+def _scale(local_scale: LocalScale, prediction: Floats, queries: Queries) -> Floats:
+    return local_scale(queries, prediction, None)[1]
 
 
 def _folded(query: QueryTerms) -> QueryTerms:
