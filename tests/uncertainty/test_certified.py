@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from leafbound import Holder, HonestForestClassifier, HonestForestRegressor, Noise
-from leafbound.estimators import base
+from leafbound.estimators import sampling
 from leafbound.trees.partitions import Grid
 
 pytestmark = pytest.mark.filterwarnings("ignore:No tree made", "ignore:The data refute", "ignore:.*wider than")
@@ -96,13 +96,13 @@ def test_risk_and_coverage_over_refits(partition, L):
 
 
 def test_the_simulation_fails_when_estimation_responses_choose_the_splits(monkeypatch):
-    shuffle = base.shuffle_sample
+    shuffle = sampling.shuffle_sample
 
     def with_both_halves_alike(*arguments):
         sample = shuffle(*arguments)
         return replace(sample, X=sample.X[::2].repeat(2, axis=0), y=sample.y[::2].repeat(2, axis=0))
 
-    monkeypatch.setattr(base, "shuffle_sample", with_both_halves_alike)
+    monkeypatch.setattr(sampling, "shuffle_sample", with_both_halves_alike)
     errors, risk, reach = refit_many_times("cart", 0.01, runs=500)
     with pytest.raises(AssertionError):
         assert_guarantees(errors, risk, np.inf, 0.9)

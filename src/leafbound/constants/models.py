@@ -96,7 +96,7 @@ EXPONENTS = (0.2, 0.5, 1.0)
 ORIGINS, NEXT_SHARE = (0.6, 0.7, 0.8, 0.9), 0.1
 # A later query may be averaged over the times of the latest of these shares of the rows. Such a window must win by this
 # many standard errors.
-WINDOWS, WINDOW_DOUBT = (0.0, 0.02, 0.1, 1.0), 1.5
+WINDOWS, WINDOW_DOUBT = (0.0, 0.02, 0.1, 1.0), 0.5
 # Drift is matched at these quantiles of the errors. A few origins show too little of it, so it is then multiplied.
 DRIFT_LEVELS, DRIFT_INFLATION = (0.5, 0.9), 1.15
 # It grows as one of these powers of the time ahead. That is in typical horizons, from a little above 0 to a limit.
