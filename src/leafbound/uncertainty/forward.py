@@ -139,7 +139,7 @@ def _stand_ins(times: Floats, window: float, count: int = _STAND_INS) -> Floats:
 
 
 def _choose_window(sample: Sample, trials: list[_Trial]) -> int:
-    """The first, which leaves the time alone, stands unless another has less error, by more than the origins disagree."""
+    """The first, which leaves the time alone, stands unless another has clearly less error."""
     scale = np.where(sample.y_variance > 0, sample.y_variance, 1)
 
     def error(rows: Ints, fit: Floats) -> float:
