@@ -46,7 +46,8 @@ _SENTENCES = {
     "change_leaf_size": "Set min_samples_leaf to {best:,} instead of {used:,}, or leave it at 'auto': that would lower "
     "the squared error by about {gain:share}.",
     "check_rows": "Check the response in {rows:rows}{count:and_more} ({in_file:numbering}). Correcting mistakes there "
-    "would remove an estimated {gain:nearly_all} of the squared error. A real value should stay, since the mean depends on it.",
+    "would remove an estimated {gain:nearly_all} of the squared error. A real value should stay, since the mean "
+    "depends on it.",
     "use_boosted": "Use the boosted forest{outputs:each}: out of bag, its squared error is {gain:share} lower.",
     "more_rows": "Collect more {units}: twice as many would lower the squared error by about {gain:share}.",
     "new_features": "Measure new features: nothing else reaches the noise, which is {noise:.0%} of the squared error "
