@@ -72,6 +72,10 @@ TREND_CHANCE, UNITS_PER_KNOT = 0.02, 8
 CLEAR_LEVEL, KNOT_GAP = 2.0, 0.25
 # A scale from few rows is raised by this many standard errors. A curve goes at most this far past the values seen.
 CAUTION, MOST_CARRIED = 1.0, 0.3
+# Each tail has a trend in the quantile that leaves this share past it, which stretches it by at most this factor.
+TAIL, MOST_TAIL = 0.05, 5.0
+# A limit just short of a value that many rows have would miss them all. Within this many scales, it takes them in.
+ATOM_PULL = 0.25
 # A wild row misses by this many times the most of any row outside the worst share, or the worst few, ...
 WILD_FACTOR, WILD_SHARE, WILD_ROWS = 8.0, 0.02, 5
 # ... and together they carry this share of the squared error. The fit that tames them gets at most these many rows.

@@ -3,9 +3,9 @@
     shift(x) = β·Σ wᵢrᵢ + scale(x)·c(x)                   the shortfall that the neighbours share
     scale(x) ∝ exp(t(x)) · (Σ wᵢ|eᵢ|)^γ₁ · (Σ uᵢ|eᵢ|)^γ₂    with e = (r − β·Σ wᵢrᵢ) / exp(t)
 
-The trends t and c are those of `trends.py`, and the forests describe what they leave. The weights w are the model's
-forest's. They follow the mean of y, and may ignore a feature that moves only the noise, so u are those of a small
-forest grown on |e|. β and γ are chosen out of bag.
+The trends t and c are those of `trends.py`, and the forests describe what t leaves. The weights w are the model's own.
+They follow the mean of y, and may ignore a feature that moves only the noise, so u are those of a small forest grown on
+|e|. β and γ are chosen out of bag. Last, each tail is stretched by a trend of its own.
 """
 
 from itertools import product
@@ -28,7 +28,7 @@ _ROWS_FOR_POWERS = 16_384
 
 
 class LocalScale:
-    """`scores` are the training rows' (r − shift) / scale, and `scale` is theirs, in the units of y."""
+    """`scores` are the training rows' (r − shift) / scale, and `scale` is theirs, stretched for their side."""
 
     def __init__(self, weights: Weights, prediction: Floats, residuals: Floats) -> None:
         sample, rows = weights.sample, weights.sample.leading()
@@ -52,7 +52,10 @@ class LocalScale:
         self.unit = sample.mean(np.abs(errors) / relative)
         self.scale = relative * (self.unit or 1)
         self.centre = finder.of_centre(errors / self.scale)
-        self.scores = errors / self.scale - sum_of(self.centre, sample.X, prediction)
+        errors -= self.scale * sum_of(self.centre, sample.X, prediction)
+        self.tails = [finder.of_tail(sign * errors / self.scale) for sign in (-1, 1)]
+        self.scale *= np.where(errors < 0, *self.stretches(sample.X, prediction))
+        self.scores = errors / self.scale
 
     def __call__(self, queries: Queries, prediction: Floats, leaves: Ints | None) -> tuple[Floats, Floats]:
         """The shift and the scale. The forest's `leaves`, if known, save a descent."""
@@ -61,6 +64,10 @@ class LocalScale:
         if self.powers[1]:
             scale *= (QUIETEST + self.noise(queries)[:, 0]) ** self.powers[1]
         return self.slope * local + scale * sum_of(self.centre, queries.X, prediction), scale
+
+    def stretches(self, X: Floats, prediction: Floats) -> list[Floats]:
+        """The factors on the scale below the centre, and above it."""
+        return [np.exp(sum_of(trends, X, prediction)) for trends in self.tails]
 
 
 def _noise_weights(sample: Sample, sizes: Floats) -> Weights:

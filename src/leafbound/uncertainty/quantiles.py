@@ -31,6 +31,8 @@ class Shape(NamedTuple):
     ceiling: float
     discrete: bool  # whether Q is rounded to the nearest training response, unless it is past them all
     local_share: float  # λ
+    floor_pull: float = 0.0  # a tail that comes within this many scales of its end goes all the way
+    ceiling_pull: float = 0.0
     lowest_tame: float = 0.0  # past these two levels lie wild responses, which R has and A has not
     highest_tame: float = 1.0
 
@@ -75,7 +77,7 @@ def order_responses(y: Floats, weight: Floats | None) -> Ordered:
 class QueryTerms(NamedTuple):
     """What Q needs to know of each query."""
 
-    terms: Floats  # (queries, 3): centre, scale and widening
+    terms: Floats  # (queries, 5): centre, scale, widening, and the stretches of the scale where R < 0 and R > 0
     leaves: Ints  # (queries, trees)
     own: Ints  # (queries, 2): see `Weights.own_rows`
 
@@ -127,13 +129,18 @@ def _evaluate(
 def _quantile(level: float, shape: Shape, terms: Floats, values: Floats, ranks: Rows, cumulative: Floats) -> float:
     right = max(_first_at_least(shape.knots, level), 1)
     along = min(max((level - shape.knots[right - 1]) / (shape.knots[right] - shape.knots[right - 1]), 0.0), 1.0)
-    quantile = terms[0] + terms[1] * _between(shape.scores[right - 1], shape.scores[right], along)
+    score = _between(shape.scores[right - 1], shape.scores[right], along)
+    quantile = terms[0] + terms[1] * score * (terms[3] if score < 0 else terms[4])
     if len(ranks):
         weighted = values[ranks[_first_at_least(cumulative, level * cumulative[-1])]]
         blended = shape.local_share * weighted + (1 - shape.local_share) * quantile
         is_wild = level > shape.highest_tame if quantile > blended else level < shape.lowest_tame
         quantile = quantile if is_wild else blended
     quantile += terms[2] * _between(shape.normal[right - 1], shape.normal[right], along)
+    if score < 0 and quantile < shape.floor + shape.floor_pull * terms[1]:
+        return shape.floor
+    if score > 0 and quantile > shape.ceiling - shape.ceiling_pull * terms[1]:
+        return shape.ceiling
     if shape.discrete and values[0] < quantile < values[-1]:
         above = _first_at_least(values, quantile)
         quantile = values[above] if values[above] - quantile < quantile - values[above - 1] else values[above - 1]

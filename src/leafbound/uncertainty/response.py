@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafbound.constants.models import MOST_EXCESS
+from leafbound.constants.models import ATOM_PULL, MOST_EXCESS
 from leafbound.learners.blend import Blend
 from leafbound.runtime.arrays import Bools, Floats, Ints
 from leafbound.runtime.caching import cached_property
@@ -91,9 +91,11 @@ class NewResponse:
         for k, local_scale in enumerate(self.scales):
             shift, scale = local_scale(queries, prediction[:, k], leaves)
             scale *= self.narrowing[k] if queries.rows is None else np.where(queries.rows < 0, self.narrowing[k], 1)
+            stretches = local_scale.stretches(queries.X, prediction[:, k])
             # Past the data, the squared bias adds to the variance.
             widening = np.hypot(_SD_PER_SCALE * scale, beyond[:, k]) - _SD_PER_SCALE * scale
-            terms.append(QueryTerms(np.column_stack([prediction[:, k] + shift, scale, widening]), listed, own))
+            columns = [prediction[:, k] + shift, scale, widening, *stretches]
+            terms.append(QueryTerms(np.column_stack(columns), listed, own))
         return terms
 
     def own_terms(self, queries: Queries, with_leaves: bool) -> list[QueryTerms]:
@@ -133,8 +135,9 @@ class NewResponse:
         found = self.weights.by_block(
             Queries(X), lambda block, _: np.stack([_folded(own).terms for own in self.own_terms(block, False)], axis=1)
         )
+        centre, scale, _, below, above = np.moveaxis(found, -1, 0)
         with np.errstate(all="ignore"):
-            scores = np.where(y == found[..., 0], 0, (y - found[..., 0]) / found[..., 1])
+            scores = np.where(y == centre, 0, (y - centre) / (scale * np.where(y < centre, below, above)))
         if not (np.abs(scores) < _LARGEST_SCORE).all():
             raise ValueError(
                 "The new responses are out of all scale with the model's errors in training, which may have been "
@@ -151,6 +154,8 @@ class NewResponse:
             residual_shape(scores, new.weight, units)._replace(
                 floor=old.floor if lowest >= old.floor else 0.0 if lowest >= 0 else -np.inf,
                 ceiling=old.ceiling if highest <= old.ceiling else np.inf,
+                floor_pull=old.floor_pull * bool(lowest == old.floor),
+                ceiling_pull=old.ceiling_pull * bool(highest == old.ceiling),
                 discrete=old.discrete and bool(discrete),
             )
             for old, scores, lowest, highest, discrete in zip(
@@ -163,8 +168,9 @@ class NewResponse:
 
 def _folded(query: QueryTerms) -> QueryTerms:
     """With the widening made part of the scale. New rows may lie past the data, and their scores must allow for it."""
-    centre, scale, widening = query.terms.T
-    return query._replace(terms=np.column_stack([centre, scale + widening / _SD_PER_SCALE, np.zeros_like(scale)]))
+    centre, scale, widening, *stretches = query.terms.T
+    columns = [centre, scale + widening / _SD_PER_SCALE, np.zeros_like(scale), *stretches]
+    return query._replace(terms=np.column_stack(columns))
 
 
 def _conformal(sample: Sample, y: Ordered, local: LocalScale, taken: Floats, floor: float, ceiling: float) -> Shape:
@@ -176,6 +182,8 @@ def _conformal(sample: Sample, y: Ordered, local: LocalScale, taken: Floats, flo
         floor=float(y.values[0]) if is_atom[0] else floor,
         ceiling=float(y.values[-1]) if is_atom[-1] else ceiling,
         discrete=bool(ties >= _TIE_CHANCE and len(counts) * _UNITS_PER_VALUE <= sample.unit_count),
+        floor_pull=ATOM_PULL * bool(is_atom[0]),
+        ceiling_pull=ATOM_PULL * bool(is_atom[-1]),
         lowest_tame=float(np.average(taken < 0, weights=weight)),
         highest_tame=float(np.average(taken <= 0, weights=weight)),
     )

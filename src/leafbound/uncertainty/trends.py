@@ -14,7 +14,9 @@ from leafbound.constants.models import (
     CLEAR_LEVEL,
     KNOT_GAP,
     MOST_CARRIED,
+    MOST_TAIL,
     QUIETEST,
+    TAIL,
     TREND_CHANCE,
     UNITS_PER_KNOT,
 )
@@ -25,6 +27,7 @@ PREDICTION = -1
 _KNOT_LEVELS = np.array([0.002, 0.01, 0.04, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99, 0.998])
 _FEW_VALUES, _MOST_TRENDS, _MOST_TRIED = 12, 8, 24
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 2048, 32_768, 2_000_000
+_LEAST_RISE = 0.2
 _STIFFNESS = 10.0 ** np.arange(-2, 4)
 # Larger residuals count as this quantile, so that no trend rests on a handful of rows.
 _CAP, _PASSES = 0.995, 2
@@ -83,13 +86,34 @@ class TrendFinder:
         return trends
 
     def of_centre(self, scores: Floats) -> list[Trend]:
-        """A trend in the mean score along the prediction, if there is one: a forest falls short at both ends."""
+        """A trend in the mean score along the prediction, if there is one: a learner falls short at both ends."""
         column, scores = self.columns[0], scores[self.rows]
         scores = scores.clip(*np.quantile(scores, [1 - _CAP, _CAP]))
         scores -= self.weight @ scores
         (share, means), precision = self._means(column, scores), self._precision(scores)
         is_clear = precision * share @ means**2 > _critical(share, TREND_CHANCE)
-        return [self._shrunk(column, means, share * precision)] if is_clear else []
+        return [self._shrunk(column, means, share * precision, caution=0)] if is_clear else []
+
+    def of_tail(self, scores: Floats) -> list[Trend]:
+        """A trend along the prediction in the logarithm of the scores' upper quantile, if there is one.
+
+        One scale cannot serve both tails where the skew changes, as it does near an end of y's range.
+        """
+        column, scores = self.columns[0], scores[self.rows]
+        inner, pooled, outer = _quantile(scores, self.weight, 1 - TAIL * np.array([2, 1, 0.5]))
+        past = (scores > pooled) - self.weight @ (scores > pooled)
+        (share, means), precision = self._means(column, past), self._precision(past)
+        if pooled <= 0 or precision * share @ means**2 <= _critical(share, TREND_CHANCE):
+            return []
+        rows = np.bincount(column.nearest, minlength=len(share))
+        ratios, is_known = np.ones(len(share)), rows * TAIL >= 1
+        for k in np.flatnonzero(is_known):
+            own, level = column.nearest == k, (1 - TAIL) * (1 + 1 / rows[k])
+            ratios[k] = _quantile(scores[own], self.weight[own], np.array([level]))[0] / pooled
+        # A quantile's error is that of the share past it, times the slope of the quantile function.
+        slope = max((outer - inner) / pooled, _LEAST_RISE) / (1.5 * TAIL)
+        logs = np.log(ratios.clip(1 / MOST_TAIL, MOST_TAIL))
+        return [self._shrunk(column, logs, is_known * share * precision / slope**2)]
 
     def _fit_size(self, column: _Column, sizes: Floats) -> Trend:
         """The cap falls hardest on a noisy level, so each pass sets it anew on what the last one left."""
@@ -98,7 +122,7 @@ class TrendFinder:
             ratios = self._ratios(sizes / factors[column.nearest])
             share, means = self._means(column, ratios)
             factors = np.maximum(factors * means / (share @ (factors * means)), QUIETEST)
-        return self._shrunk(column, np.log(factors), share * self._precision(ratios), CAUTION)
+        return self._shrunk(column, np.log(factors), share * self._precision(ratios))
 
     def _ratios(self, sizes: Floats) -> Floats:
         capped = np.minimum(sizes, np.quantile(sizes, _CAP))
@@ -122,7 +146,7 @@ class TrendFinder:
         chance = TREND_CHANCE / (1 if column.feature == PREDICTION else len(self.columns))
         return 2 * precision * float(share @ (means - 1 - np.log(means))) - _critical(share, chance)
 
-    def _shrunk(self, column: _Column, values: Floats, precision: Floats, caution: float = 0.0) -> Trend:
+    def _shrunk(self, column: _Column, values: Floats, precision: Floats, caution: float = CAUTION) -> Trend:
         """A level is pulled to the median one unless it stands clear of it, and a curve is pulled towards a line.
 
         Each value is then raised by `caution` standard errors.
@@ -136,6 +160,10 @@ class TrendFinder:
         if column.is_smooth and np.count_nonzero(precision[:-1]) > 2:
             shrunk[:-1], errors[:-1] = _smoothed(values[:-1], precision[:-1])
         return Trend(column.feature, column.knots, shrunk + caution * errors)
+
+
+def _quantile(values: Floats, weight: Floats, levels: Floats) -> Floats:
+    return np.quantile(values, levels, weights=weight, method="inverted_cdf")
 
 
 def _critical(share: Floats, chance: float) -> float:
@@ -159,14 +187,14 @@ def _feature_column(j: int, x: Floats, level_count: int) -> _Column:
     known = x[~np.isnan(x)]
     distinct = np.unique(known) if len(known) else np.zeros(1)
     is_smooth = len(distinct) > _FEW_VALUES
-    return _column(j, x, _quantiles(known) if is_smooth else distinct, is_smooth)
+    return _column(j, x, _knots(known) if is_smooth else distinct, is_smooth)
 
 
 def _prediction_column(x: Floats, sizes: Floats) -> _Column:
     """Among rows that are alike, an out-of-bag prediction falls as the row's own y rises. Knots that are far closer
     together than the residuals are large would mistake that for a trend, so they are left out.
     """
-    column = _column(PREDICTION, x, _quantiles(x), True)
+    column = _column(PREDICTION, x, _knots(x), True)
     rows, total = (np.bincount(column.nearest, z, len(column.knots)) for z in (None, sizes))
     gaps, kept = KNOT_GAP * total / np.maximum(rows, 1), [0]
     for k in range(1, len(column.knots)):
@@ -175,7 +203,7 @@ def _prediction_column(x: Floats, sizes: Floats) -> _Column:
     return _column(PREDICTION, x, column.knots[kept], True)
 
 
-def _quantiles(x: Floats) -> Floats:
+def _knots(x: Floats) -> Floats:
     return np.unique(np.quantile(x, _KNOT_LEVELS, method="nearest"))
 
 
