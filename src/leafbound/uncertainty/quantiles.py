@@ -19,6 +19,8 @@ from leafbound.weights.weights import ROW_BUDGET, Weights, spaced_members
 _TAIL_KNOTS = 32
 _BISECTIONS = 32
 _DIGIT_BITS = 9
+# The share of the levels, at each end, that an atom pulls.
+_OUTER = 0.125
 
 
 class Shape(NamedTuple):
@@ -137,9 +139,9 @@ def _quantile(level: float, shape: Shape, terms: Floats, values: Floats, ranks: 
         is_wild = level > shape.highest_tame if quantile > blended else level < shape.lowest_tame
         quantile = quantile if is_wild else blended
     quantile += terms[2] * _between(shape.normal[right - 1], shape.normal[right], along)
-    if score < 0 and quantile < shape.floor + shape.floor_pull * terms[1]:
+    if level < _OUTER and quantile < shape.floor + shape.floor_pull * terms[1]:
         return shape.floor
-    if score > 0 and quantile > shape.ceiling - shape.ceiling_pull * terms[1]:
+    if level > 1 - _OUTER and quantile > shape.ceiling - shape.ceiling_pull * terms[1]:
         return shape.ceiling
     if shape.discrete and values[0] < quantile < values[-1]:
         above = _first_at_least(values, quantile)
