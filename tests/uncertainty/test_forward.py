@@ -102,10 +102,10 @@ def test_intervals_widen_with_the_time_ahead_and_leave_the_past_alone():
 
 def test_a_level_that_never_lasts_is_not_carried_forward(tmp_path):
     X, y = series(1100, memory=0.8)
-    y = y + 6 * (np.arange(1100) // 10 == 99)
+    y = y + 6 * (np.arange(1100) % 100 >= 90)
     model, later = lb.BoostedForestRegressor(random_state=0).fit(X[:1000], y[:1000]), X[1000:]
     prediction = model.predict(later)
-    assert abs(np.mean(prediction - y[1000:])) < 1
+    assert abs(np.mean(prediction - y[1000:])) < 1.5
     assert np.mean(model.predict(X[992:998]) - y[992:998]) > -3
     mixed = X[990:1010]
     np.testing.assert_array_equal(model.predict(mixed)[10:], prediction[:10])

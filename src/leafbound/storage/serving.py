@@ -81,8 +81,11 @@ def _write_output(file: Writer, response: NewResponse, k: int) -> Record:
         "discrete": shape.discrete,
         "ends": [end if np.isfinite(end) else None for end in (shape.floor, shape.ceiling)],
         "factors": [float(each) for each in (response.narrowing[k], scale.slope, scale.unit, *scale.powers)],
-        "trends": [[trend.column, trend.knots.tolist(), trend.values.tolist()] for trend in scale.trends],
-        "centre": [[trend.column, trend.knots.tolist(), trend.values.tolist()] for trend in scale.centre],
+        "pulls": [shape.floor_pull, shape.ceiling_pull],
+        "trends": [
+            [[trend.column, trend.knots.tolist(), trend.values.tolist()] for trend in trends]
+            for trends in (scale.trends, scale.centre, *scale.tails)
+        ],
     }
 
 
@@ -92,9 +95,9 @@ class _Scale(LocalScale):
         self.powers, sample = np.reshape(powers, 2), weights.sample
         noise = Weights(BareFormat(sample).read(file, "noise_forest", Honesty.UNSPLIT), sample)
         self.near, self.noise = read_table(file.within("near"), weights, 2), read_table(file.within("noise"), noise, 1)
-        self.trends, self.centre = (
-            [_trend(sample.X.shape[1], *each) for each in record[k]] for k in ("trends", "centre")
-        )
+        lists = ([_trend(sample.X.shape[1], *each) for each in trends] for trends in record["trends"])
+        self.trends, self.centre, lower, upper = lists
+        self.tails = [lower, upper]
 
 
 class _Response(NewResponse):
@@ -116,7 +119,11 @@ def _shape(file: Reader, record: Record) -> Shape:
     require(knots.min() > 0 and knots.max() <= 1 and (np.diff([knots, scores]) >= 0).all(), "the scores do not rise")
     ends = zip(record["ends"], (-np.inf, np.inf), strict=True)
     floor, ceiling = (open_end if end is None else finite("an end", end) for end, open_end in ends)
-    return Shape(knots, scores, ndtri(knots), floor, ceiling, flag("discrete", record["discrete"]), 0.0)
+    shape, pulls = (
+        Shape(knots, scores, ndtri(knots), floor, ceiling, flag("discrete", record["discrete"]), 0.0),
+        record["pulls"],
+    )
+    return shape._replace(floor_pull=finite("a pull", pulls[0]), ceiling_pull=finite("a pull", pulls[1]))
 
 
 def _trend(columns: int, column: int, knots: list[float], values: list[float]) -> Trend:
