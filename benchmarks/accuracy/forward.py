@@ -29,7 +29,7 @@ def _report(title: str, trial: Trial, tables: Mapping[str, Dated]) -> None:
         stated, real = scores.columns[1:3]
         summary = scores.apply(geometric_mean).mask(scores.columns == scores.columns[0], scores.iloc[:, 0].mean())
         typical = np.exp(np.log(scores[[stated, real]]).abs().median())
-        print_scores(f"The {estimator} forest on {title}", scores, mean=summary, median_factor=typical)
+        print_scores(f"The {estimator} forest on {title}", scores, mean=summary, median=scores.median(), factor=typical)
 
 
 def _score(estimator: str, sample: Sample) -> Scores:

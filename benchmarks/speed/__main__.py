@@ -14,6 +14,7 @@ SECTIONS = {
     "tables": boosted.tables,
     "large": boosted.large,
     "one_row": boosted.one_row,
+    "error_model": boosted.error_model,
     "memory": processes.memory,
     "fit": plain.fit,
     "shapes": plain.shapes,

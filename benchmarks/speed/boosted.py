@@ -8,6 +8,7 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 
+from benchmarks import COMMON, REGRESSORS
 from benchmarks.accuracy.scores import geometric_mean, mse
 from benchmarks.boosters import BOOSTERS, RIVALS, Booster, Leafbound, Predictor
 from benchmarks.cases import TABLES, Case, Cases, Sample, Simulation
@@ -54,6 +55,33 @@ def one_row(race: Race) -> None:
 
     if rows := _by_case(race, LARGE, measure, "Frame (ms)", "Array (ms)"):
         print_table(f"One row: the median of {SINGLE_ROWS} different rows", rows)
+
+
+def error_model(race: Race) -> None:
+    """What the first interval costs beyond the out-of-bag pass, and what later ones cost, on up to 20,000 rows."""
+    import leafbound
+
+    rows = []
+    for name, case in race.chosen(TABLES | LARGE).items():
+        sample = replace(case, rows=race.rows(20_000), queries=race.rows(20_000)).draw(0)
+        row: Row = {"Case": name, "Rows": len(sample.y)}
+        for estimator in ("boosted", "plain"):
+            model = getattr(leafbound, REGRESSORS[estimator])(**COMMON)
+            builds, fits = [], []
+            for _ in range(2):  # The first may compile.
+                fits.append(once(partial(model.fit, sample.X, sample.y)))
+                once(partial(getattr, model, "oob_mse_"))
+                builds.append(once(partial(model.predict_interval, sample.queries[:1])))
+            row.setdefault("Boosted fit (s)", min(fits))
+            predict, interval = (
+                best(partial(call, sample.queries), 0.3) for call in (model.predict, model.predict_interval)
+            )
+            row |= {
+                f"First interval, {estimator} (s)": min(builds),
+                f"Interval ÷ predict, {estimator}": interval / predict,
+            }
+        rows.append(row)
+    print_table("The cost of the estimated error model", rows)
 
 
 def _by_case(race: Race, cases: Cases, measure: Callable[[Case, str], Figures], *ratios: str) -> list[Row]:

@@ -24,7 +24,7 @@ def to_matrix(model: BaseForest, X: Any, *, ranks: bool = False) -> Floats:
     """
     fitted = _sum_of_trees(model)
     matrix = fitted.schema.encode(X).copy()
-    if fitted.clock and (later := fitted.clock.is_later(matrix)).any() and len(fitted.forward().stand_ins):
+    if fitted.clock and (later := fitted.clock.is_later(matrix)).any() and len(fitted.forward().stand_ins) > 1:
         warnings.warn(
             f"{later.sum():,} rows are later than the training rows. `predict` averages those over earlier times, "
             "which the exported trees do not.",

@@ -185,7 +185,7 @@ def _in_time(model: Model, forward_mse: float | None, oob_mse: float) -> Iterato
     if forward_mse is not None:
         kind = "forward" if model.sample.y.shape[1] == 1 else "joint_forward"
         yield found(kind, mse=forward_mse, oob_mse=oob_mse)
-        if len(model.forward().stand_ins):
+        if len(model.forward().stand_ins) > 1:
             yield found("steadied")
 
 

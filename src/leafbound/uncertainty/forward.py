@@ -67,7 +67,7 @@ def _affordable(rows: Ints, times: Floats, most: int) -> Ints:
 
 def check_forward(blend: Blend, timeline: Timeline, refit: Callable[[Sample], Blend]) -> Forward:
     sample, (times, column) = blend.plain.sample, timeline
-    windows = C.WINDOWS if column is not None else C.WINDOWS[:1]
+    windows = (*C.WINDOWS, None) if column is not None else (None,)
 
     def attempt(before: Ints, after: Ints) -> _Trial:
         earlier, queries, past = refit(sample.take(before)), Queries(sample.X[after]), times[times < times[after].min()]
@@ -132,14 +132,16 @@ class Clock:
         return forward.drift * _reach(ahead, forward.growth) * unit
 
 
-def _stand_ins(times: Floats, window: float, count: int = _STAND_INS) -> Floats:
-    """Times that are evenly spread over the latest share of the rows."""
-    shares = 1 - window * (np.arange(count if window else 0) + 0.5) / count
+def _stand_ins(times: Floats, window: float | None, count: int = _STAND_INS) -> Floats:
+    """Times that are evenly spread over the latest share of the rows: for a share of 0, the last alone."""
+    if window is None:
+        return np.empty(0)
+    shares = 1 - window * (np.arange(count if window else 1) + 0.5) / count
     return np.quantile(times, shares, method="inverted_cdf")
 
 
 def _choose_window(sample: Sample, trials: list[_Trial]) -> int:
-    """The first, which leaves the time alone, stands unless another has clearly less error."""
+    """The first, which holds the time at its last value, stands unless another has clearly less error."""
     scale = np.where(sample.y_variance > 0, sample.y_variance, 1)
 
     def error(rows: Ints, fit: Floats) -> float:
