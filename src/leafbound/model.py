@@ -11,14 +11,14 @@ from leafbound.estimands.estimand import Estimand
 from leafbound.features.schema import Schema
 from leafbound.features.timeline import Timeline
 from leafbound.learners.blend import Blend, fit_blend
-from leafbound.learners.forest import Growth, PlainForest
+from leafbound.learners.forest import PlainForest
+from leafbound.learners.growth import LABEL, grow_plain
 from leafbound.learners.part import Part
 from leafbound.learners.rivals import RIVALS, best_blend
 from leafbound.learners.tuning.curve import RiskCurve, measure_curve
 from leafbound.learners.tuning.domain import stated_limits
 from leafbound.learners.tuning.link import settle_link
-from leafbound.learners.tuning.pilot import Pilot
-from leafbound.learners.tuning.planning import make_plan, too_wide
+from leafbound.learners.tuning.planning import too_wide
 from leafbound.learners.tuning.settings import Settings
 from leafbound.runtime.arrays import Floats
 from leafbound.runtime.caching import Recomputes, cached_property
@@ -41,7 +41,6 @@ from leafbound.uncertainty.wild import Tamed, find_wild, tame
 from leafbound.weights.certificate import Certificate
 from leafbound.weights.weights import Weights
 
-_LABEL = "Growing trees"
 _MOST_TREES_REFITTED = 200
 
 
@@ -252,7 +251,7 @@ class Model(Recomputes):
     def _refit(self, sample: Sample) -> Blend:
         """The same learner on fewer rows. It keeps the link and a leaf size that was set, and skips idle parts."""
         estimand, (settings, plan) = type(self.estimand)(sample), self._for_refit()
-        plain = PlainForest(estimand, partial(_grow, self.schema, estimand, settings, self.seed, plan))
+        plain = PlainForest(estimand, partial(grow_plain, self.schema, estimand, settings, self.seed, plan))
         in_use = {*RIVALS, PlainForest, *map(type, self.blend.shares)}
         return fit_blend(plain, self.blend.link, self.seed, [kind for kind in self.blend.kinds if kind in in_use])
 
@@ -271,26 +270,11 @@ def fit_model(
     if sample.unit_count < 2:
         found = "one group" if sample.grouped else "1 sample"
         raise ValueError(f"An honest forest needs at least two rows, in two groups if grouped; got {found}.")
-    link, grow = settle_link(estimand, settings.link, seed), partial(_grow, schema, estimand, settings, seed, plan)
+    link, grow = settle_link(estimand, settings.link, seed), partial(grow_plain, schema, estimand, settings, seed, plan)
     # A leaf size that cannot be met must be refused now.
     plain = PlainForest(estimand, grow if len(parts) > 1 and not settings.occupancy else grow())
     timeline = timeline if timeline and origins(sample, timeline.times) else None
     return Model(schema, settings, seed, fit_blend(plain, link, seed, parts), timeline=timeline)
-
-
-def _grow(schema: Schema, estimand: Estimand, settings: Settings, seed: int, plan: Plan | None) -> Growth:
-    sample, grower, curve = estimand.sample, Grower(estimand.sample, seed), None
-    if plan is None:
-        plan, curve = make_plan(schema, Pilot(grower, estimand, settings.n_estimators), settings)
-    forest = grower.grow(estimand.labels(), plan, range(settings.n_estimators), label=_LABEL)
-    # Every split keeps m rows on each side, so only a whole tree can have fewer.
-    fewest = int(np.diff(forest.member_bounds[forest.leaf_bounds]).min())
-    if fewest < (settings.occupancy or 1):
-        raise ValueError(
-            f"min_samples_leaf={settings.occupancy:,} cannot be met: a tree has only {fewest:,} estimation rows "
-            f"of the {sample.size:,} that it draws from. Lower it, or leave it at 'auto'."
-        )
-    return Growth(forest, replace(plan, occupancy=min(plan.occupancy, fewest)), curve)
 
 
 def faults_of(model: Model, is_shard: bool = False) -> list[str]:
@@ -324,7 +308,7 @@ def add_trees(model: Model, settings: Settings) -> Model:
         raise ValueError(f"n_estimators={trees:,} is below the {have:,} trees already grown under warm_start.")
     if trees == have:
         return model
-    more = Grower(model.sample, model.seed).grow(old.estimand.labels(), old.plan, range(have, trees), label=_LABEL)
+    more = Grower(model.sample, model.seed).grow(old.estimand.labels(), old.plan, range(have, trees), label=LABEL)
     plain = PlainForest(old.estimand, old.growth._replace(forest=join_forests([old.forest, more])))
     shares = {plain if part is old else part: share for part, share in model.blend.shares.items()}
     blend = replace(model.blend, plain=plain, shares=shares)

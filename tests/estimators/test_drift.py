@@ -81,3 +81,14 @@ def test_a_recalibration_heeds_weights_and_leaves_a_range_that_no_longer_holds()
         model.recalibrate(Q[:5], truth[:5])
     with pytest.raises(ValueError, match="out of all scale"):
         model.recalibrate(Q, truth * 1e200)
+
+
+def test_a_model_is_not_recalibrated_on_its_own_training_rows():
+    rng = np.random.default_rng(0)
+    X, levels = rng.random((400, 2)), rng.integers(3, size=(400, 2))
+    model = lb.HonestForestRegressor(10, random_state=0).fit(X[:300], X[:300, 0])
+    with pytest.raises(ValueError, match="training rows"):
+        model.recalibrate(X, X[:, 0])
+    counts = rng.poisson(3.0 * levels[:, 0] + 1)
+    model.fit(levels[:300], counts[:300]).recalibrate(levels[300:], counts[300:])
+    assert model.model_.recalibration is not None

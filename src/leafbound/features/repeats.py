@@ -35,6 +35,12 @@ def find_repeats(X: Floats, y: Floats) -> Ints | None:
     return labels if labels is not None and len(_counts(labels)) <= (1 - _NOTICEABLE) * len(X) else None
 
 
+def share_seen(X: Floats, y: Floats, old_X: Floats, old_y: Floats) -> float:
+    """The share of rows that are among the old ones, beyond the share of those that repeat one another."""
+    new, old = (row_hashes(a) * np.uint64(3) + row_hashes(b) for a, b in ((X, y), (old_X, old_y)))
+    return float(np.isin(new, old).mean() - 1 + np.count_nonzero(_counts(old) == 1) / len(old))
+
+
 def _usual_copies(counts: Ints) -> int:
     """k if many rows occur exactly k times, or else 0. By chance, about as many would occur k ± 1 times."""
     frequency = np.bincount(counts, minlength=counts.max() + 2)

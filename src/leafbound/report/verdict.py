@@ -58,6 +58,7 @@ def particulars(subject: Subject) -> list[str]:
 def _of_one_output(subject: Subject) -> tuple[str, list[Score]]:
     sample, score, deviance = subject.sample, subject.diagnosis.oob_score, subject.diagnosis.deviance
     miss, spread = np.sqrt([subject.diagnosis.oob_mse, subject.sample.y_variance[0]])
+    later = subject.diagnosis.forward_mse
     misses = np.abs(subject.model.blend.residuals)[:, 0]
     most = np.quantile(misses, 0.9, weights=sample.row_weights, method="inverted_cdf")
     lead = (
@@ -67,6 +68,7 @@ def _of_one_output(subject: Subject) -> tuple[str, list[Score]]:
     )
     return lead, [
         Score(rounded(miss), "typical miss (root mean square error)"),
+        *([] if later is None else [Score(rounded(later**0.5), "typical miss on rows later than those learned from")]),
         Score(rounded(most), "nine misses in ten were no larger"),
         Score(percent(max(score, 0)), "of the variation is explained (R²)"),
         *([] if deviance is None else [Score(rounded(deviance), "mean Poisson deviance (lower is better)")]),

@@ -31,7 +31,8 @@ _SENTENCES = {
     "model's own error: it may be anything up to {high:.0%}.",
     "error_shares": f"About {{approximation:.0%}} is approximation {_APPROXIMATION} and {{sampling:.0%}} is sampling "
     f"{_SAMPLING}, so {{term}} is the larger.",
-    "doubling": "Twice the {units} would remove an estimated {estimate:share} of it ({lower:share} to {upper:share}).",
+    "doubling": "Twice the {units} would remove an estimated {estimate:share} of the squared error ({lower:share} to "
+    "{upper:share}).",
     "forward": "Trained on earlier rows and judged on the next tenth, it typically misses by {mse:root}, against "
     "{oob_mse:root} out of bag. Expect the former of later rows; their intervals allow for it.",
     "joint_forward": "Trained on earlier rows and judged on the next tenth, its squared error is {mse:figure}, against "
