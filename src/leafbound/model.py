@@ -312,4 +312,4 @@ def add_trees(model: Model, settings: Settings) -> Model:
     plain = PlainForest(old.estimand, old.growth._replace(forest=join_forests([old.forest, more])))
     shares = {plain if part is old else part: share for part, share in model.blend.shares.items()}
     blend = replace(model.blend, plain=plain, shares=shares)
-    return replace(model, settings=settings, blend=blend, outside=OutsideView())
+    return replace(model, settings=settings, blend=blend, outside=OutsideView(), recalibration=None)

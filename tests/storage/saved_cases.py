@@ -107,6 +107,9 @@ def write_fixtures():
     for name in CASES:
         lb.save(fitted(name), folder / f"{name}.leafbound")
         np.savez_compressed(folder / f"{name}.npz", **predictions(fitted(name)))
+    for name in ("local_linear", "boosted"):
+        lb.save(fitted(name), folder / f"{name}.served", rows=False)
+        np.save(folder / f"{name}.npy", fitted(name).predict_interval(queries(), of="response"))
     write_sharded(folder)
 
 

@@ -38,6 +38,12 @@ def test_it_answers_new_rows_as_the_whole_model_does(name, tmp_path):
     assert_answers_alike(fitted(name), served(fitted(name), tmp_path), queries())
 
 
+@pytest.mark.parametrize("saved", sorted(FIXTURES.glob("*/*.served")), ids=lambda p: f"{p.parent.name}-{p.stem}")
+def test_files_of_every_version_open(saved):
+    limits = lb.load(saved).predict_interval(queries(), of="response")
+    np.testing.assert_allclose(limits, np.load(saved.with_suffix(".npy")), rtol=1e-9)
+
+
 def test_a_model_of_format_1_can_be_served(tmp_path):
     model = lb.load(FIXTURES / "v1" / "boosted.leafbound")
     assert_answers_alike(model, served(model, tmp_path), queries())

@@ -12,7 +12,7 @@ def weighted_answers(model, queries, thresholds):
     """Quantiles and exceedances with λ = 1."""
     sample, weights = model.sample, model.weights
     shape = residual_shape(np.zeros(3), np.ones(3), 3)._replace(local_share=1.0)
-    places = QueryTerms(np.zeros((queries.size, 3)), weights.leaves(queries), weights.own_rows(queries))
+    places = QueryTerms(np.zeros((queries.size, 5)), weights.leaves(queries), weights.own_rows(queries))
     return quantile_function(weights, order_responses(sample.y[:, 0], sample.weight), shape, places, LEVELS, thresholds)
 
 
