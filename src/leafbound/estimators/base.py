@@ -181,7 +181,7 @@ class BaseForest(Estimator[Model]):
         """How far each column of X moved each prediction, or probability, from a baseline. Out of bag without `X`."""
         queries, model = self._queries(X), self._model
         job = f"A table of contributions for {queries.size:,} queries"
-        check_memory(16 * queries.X.size * model.sample.y.shape[1], job, "Ask for fewer queries at a time.")
+        check_memory(16 * queries.X.size * model.outputs, job, "Ask for fewer queries at a time.")
         with self._threads():
             values, prediction = map(self._by_output, (model.contributions(queries), model.predict(queries)))
         return Contributions(tuple(model.schema.names), values, prediction - values.sum(axis=-1), prediction)
@@ -280,7 +280,7 @@ class BaseForest(Estimator[Model]):
         return self._by_output(self._model.sample.y)
 
     def _titles(self) -> list[str]:
-        return [f"Output {k}" for k in range(self._model.sample.y.shape[1])]
+        return [f"Output {k}" for k in range(self._model.outputs)]
 
     @property
     def _plan(self) -> Plan:

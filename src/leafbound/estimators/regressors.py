@@ -178,7 +178,7 @@ class BaseRegressor(RegressorMixin, BaseForest):
 
     def _read_labelled(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> NewRows:
         check_aligned(X, y=y, sample_weight=sample_weight, exposure=exposure)
-        matrix, outputs = self._model.schema.encode(X), self._model.sample.y.shape[1]
+        matrix, outputs = self._model.schema.encode(X), self._model.outputs
         weight, response = read_weights(sample_weight, len(matrix)), read_response(y, len(matrix))
         if response.shape[1] != outputs:
             raise ValueError(f"y has {response.shape[1]} columns, but the model was fitted to {outputs}.")

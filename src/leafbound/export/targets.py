@@ -70,7 +70,7 @@ def to_treelite(model: BaseForest) -> Any:
             "to_treelite needs Treelite, which is in the export extra: pip install treelite."
         ) from error
 
-    trees, outputs = fitted.forest.tree_count, fitted.sample.y.shape[1]
+    trees, outputs = fitted.forest.tree_count, fitted.outputs
     targets, classes = (1, outputs) if fitted.estimand.is_probability else (outputs, 1)
     builder = model_builder.ModelBuilder(
         threshold_type="float64",

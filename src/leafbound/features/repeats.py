@@ -27,7 +27,7 @@ def row_hashes(X: Floats) -> Hashes:
 def find_repeats(X: Floats, y: Floats) -> Ints | None:
     """A label for each row that its copies share. None if no more rows repeat than chance explains."""
     by_x, by_y = row_hashes(X), row_hashes(y)
-    by_row = by_x * np.uint64(3) + by_y
+    by_row = _joined(by_x, by_y)
     if len(counts := _counts(by_row)) > (1 - _NOTICEABLE) * len(X):
         return None
     copies = _usual_copies(counts)
@@ -37,8 +37,12 @@ def find_repeats(X: Floats, y: Floats) -> Ints | None:
 
 def share_seen(X: Floats, y: Floats, old_X: Floats, old_y: Floats) -> float:
     """The share of rows that are among the old ones, beyond the share of those that repeat one another."""
-    new, old = (row_hashes(a) * np.uint64(3) + row_hashes(b) for a, b in ((X, y), (old_X, old_y)))
+    new, old = (_joined(row_hashes(a), row_hashes(b)) for a, b in ((X, y), (old_X, old_y)))
     return float(np.isin(new, old).mean() - 1 + np.count_nonzero(_counts(old) == 1) / len(old))
+
+
+def _joined(by_x: Hashes, by_y: Hashes) -> Hashes:
+    return by_x * np.uint64(3) + by_y
 
 
 def _usual_copies(counts: Ints) -> int:

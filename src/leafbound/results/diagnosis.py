@@ -163,7 +163,7 @@ def _scores(model: Model) -> tuple[str, dict[str, float | None]]:
     rows = model.sample.y, model.blend.out_of_bag, model.sample.weight
     if model.estimand.is_probability:
         return "class_accuracy", {"log_loss": log_loss(*rows), "auc": auc(*rows)}
-    if model.sample.y.shape[1] > 1:
+    if model.outputs > 1:
         return "joint_accuracy", {}
     return ("count_accuracy", {"deviance": deviance(*rows)}) if model.estimand.is_count else ("accuracy", {})
 
@@ -183,7 +183,7 @@ def _limits(model: Model, ahead: Outlook) -> Iterator[Finding]:
 
 def _in_time(model: Model, forward_mse: float | None, oob_mse: float) -> Iterator[Finding]:
     if forward_mse is not None:
-        kind = "forward" if model.sample.y.shape[1] == 1 else "joint_forward"
+        kind = "forward" if model.outputs == 1 else "joint_forward"
         yield found(kind, mse=forward_mse, oob_mse=oob_mse)
         if len(model.forward().stand_ins) > 1:
             yield found("steadied")
@@ -208,7 +208,7 @@ def _steps(model: Model, ahead: Outlook) -> list[Finding]:
     if model.measured_curve is None and can_be_set and loss > 2 * curve.std_error[nearest]:
         steps.append(found("change_leaf_size", best=curve.best_leaf_size, used=used, gain=loss / curve.mse[nearest]))
     if ahead.lead > _WORTH_NAMING * ahead.mse:
-        several = model.sample.y.shape[1] > 1 and not model.estimand.is_probability
+        several = model.outputs > 1 and not model.estimand.is_probability
         steps.append(found("use_boosted", gain=ahead.lead / ahead.mse, outputs=1 + several))
     surely_noise = ahead.noise_range[0] / ahead.mse
     if ahead.doubling_gain.estimate > _WORTH_NAMING or surely_noise < 0.5:
@@ -220,7 +220,7 @@ def _steps(model: Model, ahead: Outlook) -> list[Finding]:
 
 def _certified(model: Model, certified: CertifiedErrors, check: StatementCheck, estimated: Diagnosis) -> Diagnosis:
     """The estimated diagnosis, with certified terms and the advice that goes with them."""
-    sample, outputs, modulus = model.sample, model.sample.y.shape[1], check.smoothness.resolve(model.schema.names)
+    sample, outputs, modulus = model.sample, model.outputs, check.smoothness.resolve(model.schema.names)
     variance, queries = check.noise.max_sd**2, sample.leading(TYPICAL_ROWS)
     parts, squares = model.weights.collect(queries, certified.certificate.worst_case, certified.budget)
     approximation, sampling = float(sample.mean(parts.sum(axis=1) ** 2)), variance * float(sample.mean(squares))

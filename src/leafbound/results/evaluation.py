@@ -140,8 +140,9 @@ def evaluate_regression(model: Model, new: NewRows, level: float, by: By | None 
     faults = [found("worse_error", new=mse, old=oob_mse)] if worse[0] else []
     if worse[1] and missed > 1 - level:
         faults.append(found("too_narrow", coverage=1 - missed))
-    outside, moved = _share_outside(model, X, weight), _moved(model, X, weight)
-    findings = _concluded(faults, len(new.X), outside, moved, _later(model, X, weight))
+    later = _later(model, X, weight)
+    outside, moved = _share_outside(model, X, weight), _moved(model, X, weight, bool(later))
+    findings = _concluded(faults, len(new.X), outside, moved, later)
     if by and (short := falling_short(by, losses, weight, level, model.sample.size / model.sample.unit_count)):
         findings.append(found("short_segments", by=by.name, segments=short))
     figures = mse, oob_mse, 1 - missed, 1 - oob_missed, width, oob_width, outside
@@ -157,9 +158,10 @@ def evaluate_classes(model: Model, new: NewRows, level: float, by: By | None = N
     X, y, weight = new.counted()
     losses = row_losses(model, Queries(X), y, level)
     (brier, missed), (oob_brier, oob_missed), worse = _compare(model, losses, weight, level)
-    outside, moved = _share_outside(model, X, weight), _moved(model, X, weight)
+    later = _later(model, X, weight)
+    outside, moved = _share_outside(model, X, weight), _moved(model, X, weight, bool(later))
     faults = [found("worse_brier", new=brier, old=oob_brier)] if worse[0] else []
-    findings = _concluded(faults, len(new.X), outside, moved, _later(model, X, weight))
+    findings = _concluded(faults, len(new.X), outside, moved, later)
     if unknown := np.count_nonzero(~y.any(axis=1)):
         findings.append(found("unknown_class", rows=unknown))
     fresh, old = _new_and_old(model, X, y, weight)
@@ -211,9 +213,9 @@ def _effective_rows(weight: Floats | None, rows: int) -> float:
     return rows if weight is None else 1 / ((weight / weight.sum()) ** 2).sum()
 
 
-def _moved(model: Model, X: Floats, weight: Floats | None) -> tuple[Moved, ...]:
+def _moved(model: Model, X: Floats, weight: Floats | None, is_later: bool) -> tuple[Moved, ...]:
     """Time moves by its nature."""
-    timed = {model.schema.column_names[j] for j in model.timed} if _later(model, X, weight) else set()
+    timed = {model.schema.column_names[j] for j in model.timed} if is_later else set()
     return tuple(each for each in find_moved(model.schema, model.sample, X, weight) if each.feature not in timed)
 
 

@@ -131,10 +131,11 @@ def survey(
     def describe(block: WeightBlock) -> tuple[np.ndarray, ...]:
         leaves, unused = _measure(model, block.queries.X, block.leaves), block.leaves == NO_LEAF
         bounds = [*np.full((2, block.queries.size), np.nan), np.empty((block.queries.size, 0))]
-        squares = unit_squares(block, model.sample)
         if certified:
             bounds[:2] = certified.certificate.tree_bounds(block, leaves.diameter, certified.noise.max_sd**2)
             bounds[2], squares = certified.certificate.worst_case(block)
+        else:
+            squares = unit_squares(block, model.sample)
         occupancy = np.where(unused, model.sample.size, leaves.occupancy).min(axis=1)
         diameter = np.where(unused, 0, leaves.diameter).max(axis=1)
         return occupancy, diameter, squares, codes(block), *bounds, *figures(block)

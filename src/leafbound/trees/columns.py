@@ -56,6 +56,11 @@ class Columns:
         """Each feature's smallest and largest observed value; zeros if it has none."""
         return np.nan_to_num(np.fmin.reduce(self.X)), np.nan_to_num(np.fmax.reduce(self.X))
 
+    def limits(self, timed: list[int]) -> tuple[Floats, Floats]:
+        """The box, open above along the `timed` columns."""
+        lower, upper = self.box
+        return lower, np.where(np.isin(np.arange(len(upper)), timed), np.inf, upper)
+
     @cached_property
     def deviation(self) -> Floats:
         """Each feature's standard deviation over a random part of the rows, or else its range, or else 1."""

@@ -9,8 +9,8 @@ from leafbound.learners.blend import Blend
 from leafbound.learners.rivals import affordable_rows
 from leafbound.runtime.arrays import Floats
 from leafbound.trees.sample import TYPICAL_ROWS, Queries, Sample
-from leafbound.uncertainty.gauges import Gauges
-from leafbound.uncertainty.risk import EstimatedFormula, Fall, Term
+from leafbound.uncertainty.estimated import gauged
+from leafbound.uncertainty.risk import Fall, ratio
 
 _FEWEST_UNITS = 2
 
@@ -39,15 +39,14 @@ def measure_fall(blend: Blend, refit: Callable[[Sample], Blend]) -> Fall:
 
 def _last_doubling(small: Blend, whole: Blend) -> Floats:
     """Its part of the fall from the small sample to the whole, if the risk falls as n^−γ. Their gauges give γ."""
-    ratio = whole.plain.sample.unit_count / small.plain.sample.unit_count
-    before, after = _gauged_risk(small), _gauged_risk(whole)
-    shrinkage = np.divide(before, after, out=np.ones_like(after), where=after > 0)
-    exponent = np.clip(np.log(np.maximum(shrinkage, 1)) / np.log(ratio), EXPONENTS[0], EXPONENTS[-1])
-    return (2**exponent - 1) / (ratio**exponent - 1)
+    growth = whole.plain.sample.unit_count / small.plain.sample.unit_count
+    shrinkage = ratio(_gauged_risk(small), _gauged_risk(whole))
+    exponent = np.clip(np.log(np.maximum(shrinkage, 1)) / np.log(growth), EXPONENTS[0], EXPONENTS[-1])
+    return (2**exponent - 1) / (growth**exponent - 1)
 
 
 def _gauged_risk(blend: Blend) -> Floats:
-    sample, terms = blend.plain.sample, [Term(share, share, part.coefficients) for part, share in blend.shares.items()]
-    sums = Gauges(blend.shares)(sample.leading(TYPICAL_ROWS))
-    formula = EstimatedFormula(terms, sample.unit_count, blend.range).levelled(blend.plain.estimand, sums)
-    return sample.mean(formula.risks(sums).of_centre)
+    sample = blend.plain.sample
+    gauges, formula = gauged(blend, blend, sample.unit_count)
+    sums = gauges(sample.leading(TYPICAL_ROWS))
+    return sample.mean(formula.levelled(blend.plain.estimand, sums).risks(sums).of_centre)

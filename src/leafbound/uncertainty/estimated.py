@@ -20,7 +20,9 @@ from leafbound.weights.weights import ROW_BUDGET, WeightBlock
 _CANDIDATE_ROWS = 4096
 
 
-def gauged(blend: Blend, best: Blend, units: int, extrapolation: Extrapolation) -> tuple[Gauges, EstimatedFormula]:
+def gauged(
+    blend: Blend, best: Blend, units: int, extrapolation: Extrapolation | None = None
+) -> tuple[Gauges, EstimatedFormula]:
     """The gauges of both blends' parts, and the formula for their sums, with its levels yet to be set."""
     parts = blend.shares | best.shares
     terms = [Term(blend.shares.get(part, 0), best.shares.get(part, 0), part.coefficients) for part in parts]

@@ -26,7 +26,7 @@ class Extrapolation:
     def __init__(self, blend: Blend, clock: Clock | None, timed: list[int]) -> None:
         self._blend, self._sample, self.clock = blend, blend.plain.sample, clock
         self._box, self._deviation = self._sample.columns.box, self._sample.columns.deviation
-        self._limits = self._box[0], np.where(np.isin(np.arange(len(self._deviation)), timed), np.inf, self._box[1])
+        self._limits = self._sample.columns.limits(timed)
         self._gains = np.maximum(blend.gains, 0)
         # A slope too slight for the sample to show is still a slope.
         self._unseen = blend.oob_mse[:, None] / self._sample.unit_count

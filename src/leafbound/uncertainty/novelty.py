@@ -19,7 +19,7 @@ BELOW, ABOVE, UNSEEN, FIRST_MISSING = range(1, FAULTS)
 
 def range_faults(columns: Columns, timed: list[int], X: Floats) -> Ints:
     """Each query's code as far as single columns decide it: that of its first fault, or 0."""
-    lower, upper = columns.box[0], np.where(np.isin(np.arange(X.shape[1]), timed), np.inf, columns.box[1])
+    lower, upper = columns.limits(timed)
     unknown = np.where(np.isnan(X), FIRST_MISSING, UNSEEN)
     faults = np.where(columns.is_unseen(X), unknown, BELOW * (lower > X) + ABOVE * (upper < X))
     feature = (faults > 0).argmax(axis=1)

@@ -54,7 +54,7 @@ class Fall(NamedTuple):
 
     def corrected(self, risk: Floats) -> Floats:
         """A mean risk, moved part of the way to what the fall suggests."""
-        moved = risk * (C.FALL_FLOOR + _ratio(self.size, risk)) ** C.FALL_POWER
+        moved = risk * (C.FALL_FLOOR + ratio(self.size, risk)) ** C.FALL_POWER
         return np.maximum(moved, C.LEAST_LEFT * (self.size - 2 * self.std_error))
 
 
@@ -111,14 +111,14 @@ class EstimatedFormula(Formula):
         mean_variance = sample.standard_error(residuals) ** 2 * units_seen / self.units
         undetected = C.UNDETECTED * np.sqrt(sample.X.shape[1]) * mean_variance
         inside = sample.mean(raw.of_centre) + undetected
-        scale = _ratio(np.minimum(fall.corrected(inside) if fall else inside, sample.mean(residuals**2)), inside)
+        scale = ratio(np.minimum(fall.corrected(inside) if fall else inside, sample.mean(residuals**2)), inside)
         risk = raw._replace(of_centre=scale * (raw.of_centre + undetected)).of_prediction
         variance = raw.variance + undetected / 2
-        variance_scale = np.minimum(_ratio(sample.mean(risk), sample.mean(variance)), np.minimum(scale, 1))
+        variance_scale = np.minimum(ratio(sample.mean(risk), sample.mean(variance)), np.minimum(scale, 1))
         bias = risk - variance_scale * variance
-        bias_scale = np.maximum(_ratio(sample.mean(bias), sample.mean(np.maximum(bias, 0))), 0)
+        bias_scale = np.maximum(ratio(sample.mean(bias), sample.mean(np.maximum(bias, 0))), 0)
         return replace(self, levels=np.array([undetected, scale, variance_scale, bias_scale]))
 
 
-def _ratio(top: Floats, bottom: Floats) -> Floats:
+def ratio(top: Floats, bottom: Floats) -> Floats:
     return np.divide(top, bottom, out=np.ones_like(top), where=bottom > 0)
