@@ -21,6 +21,14 @@ def held(model, X, y):
     return np.asarray((lower <= y) & (y <= upper))
 
 
+def held_at_ends(kind, X, y, training_rows):
+    """Among the lowest and the highest tenth of the predictions for the other rows."""
+    model = kind(50, random_state=0).fit(X[:training_rows], y[:training_rows])
+    X, y = X[training_rows:], y[training_rows:]
+    hits, tenth = held(model, X, y)[np.argsort(model.predict(X))], len(y) // 10
+    return hits[:tenth].mean(), hits[-tenth:].mean()
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_small_noisy_level_among_many_features_is_covered(kind):
     X, y = noisy_level(9, 8000, 25)
@@ -36,9 +44,7 @@ def test_both_ends_of_prices_are_covered(kind):
         rng = np.random.default_rng(seed)
         X = rng.normal(size=(8000, 5))
         y = np.exp(12 + X @ [0.5, 0.3, 0.2, 0.15, 0] + 0.25 * rng.normal(size=8000))
-        model = kind(50, random_state=0).fit(X[:2000], y[:2000])
-        hits = held(model, X[2000:], y[2000:])[np.argsort(model.predict(X[2000:]))]
-        ends.append([hits[:600].mean(), hits[-600:].mean()])
+        ends.append(held_at_ends(kind, X, y, 2000))
     assert np.mean(ends, axis=0) == pytest.approx(0.905, abs=0.035)
 
 
@@ -49,9 +55,7 @@ def test_both_ends_are_covered_on_average_where_the_response_often_stops_at_a_li
         rng = np.random.default_rng(seed)
         X = rng.normal(size=(8000, 4))
         y = np.minimum(14 + 2 * X[:, 0] + X[:, 1] + 2 * rng.normal(size=8000), 10)
-        model = kind(50, random_state=0).fit(X[:2500], y[:2500])
-        hits = held(model, X[2500:], y[2500:])[np.argsort(model.predict(X[2500:]))]
-        ends.append([hits[:550].mean(), hits[-550:].mean()])
+        ends.append(held_at_ends(kind, X, y, 2500))
     assert np.mean(ends, axis=0).min() > 0.87
 
 
