@@ -2,6 +2,7 @@
 
 python -m benchmarks.speed [SECTION ...]
 python -m benchmarks.accuracy [SECTION ...]
+python -m benchmarks.effects [SECTION ...]
 python -m benchmarks.sweep
 
 Every library gets two threads, or as many as the environment variable BENCHMARK_THREADS says.

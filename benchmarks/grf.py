@@ -5,6 +5,7 @@ Rscript is taken from the RSCRIPT environment variable, or else from PATH.
 
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -25,6 +26,7 @@ class Result:
     fit_seconds: float
     predict_seconds: float
     saved_bytes: list[float]  # Compressed and uncompressed. Empty unless asked for.
+    average: np.ndarray  # A binary treatment's average effect and its standard error. Else empty.
 
 
 @cache
@@ -42,22 +44,29 @@ def fit_predict(
     *,
     variance: bool = False,
     save: bool = False,
+    further: Sequence[np.ndarray] = (),
     **options: float,
 ) -> Result:
-    """Fit the forest that `function` names, and predict. `num_trees=48` reaches R as `num.trees = 48`."""
+    """Fit the forest that `function` names, and predict. `num_trees=48` reaches R as `num.trees = 48`.
+
+    `further` holds a treatment, and then any instrument.
+    """
     if not version():
         raise ModuleNotFoundError("No R package named 'grf'", name="grf")
     response = "factor(Y)" if function == "probability_forest" else "Y"
-    fit = _call(function, f"X, {response}", {"seed": 1, **options})
+    columns = dict(zip("WZ", further, strict=False))
+    given = ["factor(W)"] if function == "multi_arm_causal_forest" else list(columns)
+    fit = _call(function, ", ".join(["X", response, *given]), {"seed": 1, **options})
     predict = _call("predict", "forest, Q", {"estimate_variance": True} if variance else {})
     with TemporaryDirectory() as name:
         folder = Path(name)
-        for file, array in {"X": X, "y": y, "Q": queries}.items():
+        for file, array in {"X": X, "y": y, "Q": queries, **columns}.items():
             np.asarray(array, float).T.tofile(folder / file)  # R stores a matrix by columns.
         run(RSCRIPT, Path(__file__).with_suffix(".R"), folder, fit, predict, save)
         prediction = np.fromfile(folder / "prediction").reshape(-1, len(queries)).T.squeeze()
         fit_seconds, predict_seconds, *sizes = np.fromfile(folder / "figures")
-        return Result(prediction, np.fromfile(folder / "variance"), fit_seconds, predict_seconds, sizes)
+        average = np.fromfile(folder / "average") if (folder / "average").exists() else np.empty(0)
+        return Result(prediction, np.fromfile(folder / "variance"), fit_seconds, predict_seconds, sizes, average)
 
 
 def _call(function: str, data: str, options: dict[str, float]) -> str:

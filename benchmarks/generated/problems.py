@@ -35,8 +35,8 @@ class Problem:
 def generate(family: str, number: int) -> Problem:
     """The same family and number always give the same problem."""
     rng = np.random.default_rng([list(FAMILIES).index(family), number])
-    rows = _log_uniform(rng, *ROWS)
-    X = _design(rng, rows + QUERIES, _log_uniform(rng, FEATURES[0], min(FEATURES[1], MOST_CELLS // rows)))
+    rows = log_uniform(rng, *ROWS)
+    X = design(rng, rows + QUERIES, log_uniform(rng, FEATURES[0], min(FEATURES[1], MOST_CELLS // rows)))
     rows, kind = len(X) - QUERIES, str(rng.choice(_NOISES))
     is_grouped = kind in ("even", "uneven", "skewed", "heavy") and rng.random() < 0.3
     groups = np.arange(rows) // rng.integers(2, max(min(rows // 20, 12), 3)) if is_grouped else None
@@ -44,8 +44,8 @@ def generate(family: str, number: int) -> Problem:
         shared = rng.random(X.shape[1]) < 0.4
         X[:rows, shared] = X[groups][:, shared]
     if family == "levels":
-        X[:, 0] = np.floor(_log_uniform(rng, 3, min(rows // 5, 500)) * rng.random(len(X)) ** 2)
-    Z = _standardised(X, by_rank=rng.random() < 0.5)
+        X[:, 0] = np.floor(log_uniform(rng, 3, min(rows // 5, 500)) * rng.random(len(X)) ** 2)
+    Z = standardised(X, by_rank=rng.random() < 0.5)
     if rng.random() < 0.15:  # A missing cell acts as a middling one, so f is still a function of what is seen.
         gaps = rng.random(X.shape) < rng.uniform(0.02, 0.3)
         gaps[:, 0] &= family != "levels"
@@ -57,11 +57,11 @@ def generate(family: str, number: int) -> Problem:
     return Problem(frame[:rows], y[:rows], weight, groups, frame[rows:], mean[rows:], variance.mean(), kind)
 
 
-def _log_uniform(rng: Generator, low: int, high: int) -> int:
+def log_uniform(rng: Generator, low: int, high: int) -> int:
     return round(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _design(rng: Generator, rows: int, features: int) -> np.ndarray:
+def design(rng: Generator, rows: int, features: int) -> np.ndarray:
     """A real table may have fewer rows or features than are asked for."""
     kind = rng.choice(["uniform", "normal", "correlated", "skewed", "real"])
     if kind == "real":
@@ -80,7 +80,7 @@ def _real_design(name: str) -> np.ndarray:
     return TABLES[name].draw(0).X.select_dtypes("number").dropna().to_numpy(float)
 
 
-def _standardised(X: np.ndarray, by_rank: bool) -> np.ndarray:
+def standardised(X: np.ndarray, by_rank: bool) -> np.ndarray:
     if by_rank:
         return ndtri(rankdata(X, axis=0) / (len(X) + 1))
     return (X - X.mean(axis=0)) / np.where(X.std(axis=0) > 0, X.std(axis=0), 1)

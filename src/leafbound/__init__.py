@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from leafbound import rates as rates
     from leafbound import report as report
     from leafbound import studies as studies
+    from leafbound.estimators.causal import CausalForest as CausalForest
     from leafbound.estimators.classifiers import BoostedForestClassifier as BoostedForestClassifier
     from leafbound.estimators.classifiers import HonestForestClassifier as HonestForestClassifier
     from leafbound.estimators.regressors import BoostedForestRegressor as BoostedForestRegressor
@@ -30,6 +31,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "BoostedForestClassifier": "estimators.classifiers",
     "BoostedForestRegressor": "estimators.regressors",
+    "CausalForest": "estimators.causal",
     "Diagnosis": "results.diagnosis",
     "Grid": "trees.partitions",
     "Holder": "theory.statements",

@@ -217,7 +217,7 @@ class Model(Recomputes):
     @cached_property
     def curve(self) -> RiskCurve:
         grower, trees = Grower(self.sample, self.seed), self.forest.tree_count
-        return self.measured_curve or measure_curve(grower, self.estimand.labels(), self.plan, trees)
+        return self.measured_curve or measure_curve(grower, self.estimand, self.plan, trees)
 
     @cached_property
     def metric(self) -> Metric:

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from sklearn.model_selection import cross_val_score
 
-from leafbound import BoostedForestRegressor, Holder, HonestForestRegressor, Noise
+from leafbound import BoostedForestRegressor, CausalForest, Holder, HonestForestRegressor, Noise
 from leafbound.cluster import on_cluster
 from leafbound.runtime.workers import active_client
 
@@ -40,6 +40,15 @@ def test_a_certified_forest_through_an_address(client, tasks_run):
         spread = fit(**stated)
     assert_same_forest(spread, fit(**stated))
     assert tasks_run("grow_here") > 1
+
+
+def test_a_causal_forests_trees_are_spread_too(client, tasks_run, monkeypatch):
+    monkeypatch.setattr("leafbound.trees.grower._CELLS_WORTH_A_TASK", 500_000)
+    study = X[:2000], y[:2000], np.arange(2000) % 2
+    with on_cluster(client):
+        spread = CausalForest(40, random_state=0).fit(*study).predict_table(X[:50])
+    assert tasks_run("grow_here") > 1
+    assert spread.to_frame().equals(CausalForest(40, random_state=0).fit(*study).predict_table(X[:50]).to_frame())
 
 
 def test_small_jobs_stay_local(client, tasks_run):

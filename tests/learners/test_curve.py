@@ -4,6 +4,7 @@ from awkward import case
 from oracle import Oracle
 
 from leafbound import HonestForestRegressor
+from leafbound.estimands.mean import Mean
 from leafbound.learners.tuning.curve import RiskCurve, measure_curve
 from leafbound.trees.grower import Grower, Plan
 
@@ -20,7 +21,7 @@ class ShortPilot(Grower):
 def test_curve_is_the_oracles(name):
     sample = case(name).forest.model_.sample
     grower = ShortPilot(sample, 0)
-    curve = measure_curve(grower, sample.y, Plan(occupancy=1, share=0.5), 200)
+    curve = measure_curve(grower, Mean(sample), Plan(occupancy=1, share=0.5), 200)
     errors = np.array(Oracle(grower.pilot, sample).errors_by_size(sample.y[:, 0].tolist(), curve.leaf_size, 200))
     errors = np.where(np.isnan(errors), np.nanmean(errors, axis=0), errors)
     np.testing.assert_allclose(curve.mse, np.average(errors, axis=0, weights=sample.weight))

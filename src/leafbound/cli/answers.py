@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leafbound.cli.queries import class_names
+from leafbound.cli.queries import class_names, is_causal
 from leafbound.files.write import distinct_names
 from leafbound.results.localization import limited_by
 
@@ -24,6 +24,10 @@ def answer(model: Any, features: pa.Table, wanted: Wanted) -> pa.Table:
     """One row for each query. The open end of a one-sided interval is an empty cell."""
     if class_names(model):
         columns = _class_columns(model, features, wanted)
+    elif is_causal(model):
+        if wanted.quantiles or wanted.exceed:
+            raise ValueError("--quantiles and --exceed are for a predicted response, and this model is of an effect.")
+        columns = model.predict_table(features, wanted.level, wanted.side).columns()
     else:
         columns = model.predict_table(features, **vars(wanted)).columns()
     arrays = {name: _as_arrow(values) for name, values in columns.items()}

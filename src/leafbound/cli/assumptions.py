@@ -32,7 +32,7 @@ def assumptions(
             raise ValueError(f"{out} exists, and may hold your statements. Delete it first, or choose another name.")
     data = read_training(table, flags, reading.options(), bool(method.classifies))
     tell_notes(data.notes)
-    text = template(data.features, data.kinds, data.roles.target, data.y)
+    text = template(data.features, data.kinds, data.roles.target, data.y, method.kind(flags))
     if not out:
         echo(text.encode(), nl=False)
         return

@@ -28,6 +28,10 @@ class Method(StrEnum):
             return None
         return self != Method.LOCAL_LINEAR
 
+    def kind(self, flags: ColumnFlags) -> str:
+        """Of the model that statements are for."""
+        return "causal" if flags.treatment else "classifier" if self.classifies else "regressor"
+
 
 @dataclass(frozen=True)
 class ForestFlags:
@@ -76,7 +80,7 @@ def fit(
     reading: Reading,
     as_json: Json = False,
 ) -> None:
-    """Fit a model to a table, and say what limits it."""
+    """Fit a model to a table, or the effect of a treatment in it, and say what limits it."""
     import leafbound
     from leafbound.cli import methods, sharded, summary
     from leafbound.cli.rows import naming_rows, row_numbers
@@ -85,7 +89,7 @@ def fit(
     from leafbound.files.assumptions import read_assumptions
     from leafbound.files.atomic import check_output
 
-    statements = read_assumptions(assumptions, bool(method.classifies)) if assumptions else {}
+    statements = read_assumptions(assumptions, method.kind(flags)) if assumptions else {}
     parameters = forest.parameters() | statements | ({"link": link} if link else {})
     cluster = on_cluster(scheduler) if scheduler else nullcontext()
     if shards and no_rows:
@@ -95,8 +99,12 @@ def fit(
             sharded.fit(table, out, flags, method, shards, parameters, reading, as_json)
         return
     check_output(out, table, *filter(None, [assumptions]))
-    data = read_training(table, flags, reading.options(), bool(method.classifies) if assumptions else method.classifies)
-    estimator = methods.build(method, parameters, data.has_labels).set_params(verbose=sys.stderr.isatty())
+    if flags.treatment and no_rows:
+        raise ValueError("A treatment's averages and intervals come from the rows. Leave out --no-rows.")
+    causal = methods.build_causal(method, parameters) if flags.treatment else None
+    is_settled = bool(assumptions or causal)
+    data = read_training(table, flags, reading.options(), bool(method.classifies) if is_settled else method.classifies)
+    estimator = (causal or methods.build(method, parameters, data.has_labels)).set_params(verbose=sys.stderr.isatty())
     if not as_json:
         show(summary.columns_as_text(data) + ("\n" if data.notes else ""))
     tell_notes(data.notes)
@@ -105,10 +113,12 @@ def fit(
     with cluster, naming_rows(data.rows, data.roles):
         model = methods.fit_best(estimator, data) if choose else methods.fit(estimator, data)
         diagnosis = model.diagnose()
-    model.metadata_ = data.metadata | row_numbers(diagnosis, data.rows)
-    diagnosis = diagnosis.in_file(model.metadata_.get("row_numbers", {}))
-    leafbound.save(model.set_params(verbose=False, n_jobs=None), out, rows=not no_rows)
-    kind = "for serving, without the training rows" if no_rows else "which holds the training rows (see --no-rows)"
+        model.metadata_ = data.metadata | ({} if causal else row_numbers(diagnosis, data.rows))
+        leafbound.save(model.set_params(verbose=False, n_jobs=None), out, rows=not no_rows)
+    if not causal:
+        diagnosis = diagnosis.in_file(model.metadata_.get("row_numbers", {}))
+    held = "which holds the training rows" + " (see --no-rows)" * (not causal)
+    kind = "for serving, without the training rows" if no_rows else held
     if as_json:
         show_json({"model": out, "holds_rows": not no_rows, **summary.as_record(data, model), "diagnosis": diagnosis})
     else:

@@ -1,6 +1,7 @@
 """The arguments and flags that several commands share."""
 
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ TablePath = Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV, Parquet 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file written by `leafbound fit`.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Level = Annotated[float, Option(metavar="P", help="The intervals' level, between 0 and 1.")]
+LowerIsBetter = Annotated[bool, Option("--lower-is-better", help="For a treatment: a lower target is the aim.")]
 Threads = Annotated[int | None, Option("--n-jobs", metavar="N", help="Threads. By default, all cores.")]
 
 
@@ -33,6 +35,16 @@ class ColumnFlags:
     time: Annotated[
         str | None, Option(metavar="COLUMN", help="When each row happened. By default, a column of dates.")
     ] = None
+    treatment: Annotated[
+        str | None, Option(metavar="COLUMN", help="Estimate this column's effect on the target: arms, or a dose.")
+    ] = None
+    control: Annotated[str | None, Option(metavar="ARM", help="The arm with which the others are compared.")] = None
+    propensity: Annotated[
+        str | None, Option(metavar="P", help="The known chance of treatment: a number, a column, or ARM=P,ARM=P,...")
+    ] = None
+    instrument: Annotated[str | None, Option(metavar="COLUMN", help="What moved the treatment, and nothing else.")] = (
+        None
+    )
     group_by: Annotated[
         list[str] | None, Option(metavar="A,B", help="Rows that agree in these columns are one group.")
     ] = None
@@ -86,3 +98,11 @@ def number(flag: str, text: str) -> float:
 def numbers(flag: str, given: Sequence[str] | None) -> list[float]:
     """The numbers of a flag that may be repeated, or hold several with commas between them."""
     return [number(flag, text) for each in given or () for text in each.split(",")]
+
+
+def chances(text: str | None) -> float | dict[str, float] | None:
+    """What --propensity states: one chance, or one for each arm. None if it names a column."""
+    if text and "=" in text:
+        pairs = (each.rpartition("=") for each in text.split(","))
+        return {arm.strip(): number("--propensity", chance) for arm, _, chance in pairs}
+    return number("--propensity", text) if text and re.fullmatch(r"[\d.]+(/[\d.]+)?", text) else None

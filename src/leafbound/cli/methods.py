@@ -3,8 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+import pyarrow as pa
+
 from leafbound.cli.fit import Method
 from leafbound.cli.training import Training
+from leafbound.estimators.causal import CausalForest
 from leafbound.estimators.classifiers import BoostedForestClassifier, HonestForestClassifier
 from leafbound.estimators.regressors import BoostedForestRegressor, HonestForestRegressor, LocalLinearForestRegressor
 from leafbound.learners.links import Link
@@ -16,6 +19,7 @@ _NAMES: dict[type, str] = {
     BoostedForestRegressor: "boosted",
     HonestForestClassifier: "classifier",
     BoostedForestClassifier: "classifier",
+    CausalForest: "causal",
 }
 _PLAIN_ONLY = {"smoothness": "--assumptions", "partition": "--partition", "max_diameter": "--max-diameter"}
 
@@ -35,12 +39,20 @@ def build(method: Method, parameters: dict[str, Any], has_labels: bool) -> Any:
     return kind(**parameters)
 
 
+def build_causal(method: Method, parameters: dict[str, Any]) -> CausalForest:
+    unusable = [f"--{name.replace('_', '-')}" for name in parameters if name not in CausalForest().get_params()]
+    if unusable := [f"--method {method}"] * (method != Method.AUTO) + unusable:
+        raise ValueError(f"{unusable[0]} does not go with --treatment. Leave it out.")
+    return CausalForest(**parameters)
+
+
 def name_of(model: Any) -> str:
     return _NAMES[type(model)]
 
 
 def fit(estimator: Any, data: Training) -> Any:
-    return estimator.fit(data.features, data.y, **data.keywords)
+    y = pa.table({data.roles.target: data.y}) if data.roles.treatment else data.y  # Its sentences name the outcome.
+    return estimator.fit(data.features, y, **data.keywords)
 
 
 def fit_best(boosted: BoostedForestRegressor, data: Training) -> Any:

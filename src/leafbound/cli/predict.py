@@ -40,7 +40,7 @@ def predict(
     """Add predictions and their limits to each row of a table.
 
     mean_lower and mean_upper are limits for the average response of such rows. response_lower and response_upper
-    are limits for a single new one.
+    are limits for a single new one. A model of a treatment adds effect, effect_lower and effect_upper instead.
     """
     import leafbound
     from leafbound.cli.answers import Wanted, answer, beside

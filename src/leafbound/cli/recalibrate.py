@@ -23,15 +23,16 @@ def recalibrate(
 ) -> None:
     """Recalibrate a model's response intervals and quantiles on new rows, without a refit."""
     import leafbound
-    from leafbound.cli.queries import class_names, load_file, read_labelled
+    from leafbound.cli.queries import class_names, is_causal, load_file, read_labelled
     from leafbound.cli.rows import naming_rows
     from leafbound.files.atomic import check_output
     from leafbound.spelling import counted, figure
 
     forest = load_file(model, "recalibrate").set_params(n_jobs=n_jobs, verbose=False)
     check_output(out, table)
-    if class_names(forest):
-        raise ValueError(f"{model} is a classifier, which has no response intervals to recalibrate.")
+    if class_names(forest) or is_causal(forest):
+        kind = "a model of a treatment" if is_causal(forest) else "a classifier"
+        raise ValueError(f"{model} is {kind}, which has no response intervals to recalibrate.")
     data = read_labelled(forest, model, table, reading, truth)
     tell_notes(data.notes)
     with naming_rows(data.rows, data.roles):

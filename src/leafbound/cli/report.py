@@ -1,12 +1,13 @@
 """leafbound report"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from leafbound.cli.evaluate import Truth
-from leafbound.cli.flags import Json, ModelPath, Reading
+from leafbound.cli.flags import Json, LowerIsBetter, ModelPath, Reading
 from leafbound.cli.terminal import show, show_json, tell_notes
 
 
@@ -17,6 +18,8 @@ def report(
     title: Annotated[str | None, Option(metavar="TEXT", help="The page's heading.")] = None,
     test: Annotated[Path | None, Option(metavar="TABLE", help="Also judge the model on these new rows.")] = None,
     show_rows: Annotated[bool, Option("--show-rows", help="List the least sure training rows on the page.")] = False,
+    cost: Annotated[float, Option(metavar="Y", help="For a treatment: that of one row, in the target's units.")] = 0,
+    lower_is_better: LowerIsBetter = False,
     truth: Truth,
     reading: Reading,
     as_json: Json = False,
@@ -29,13 +32,16 @@ def report(
 
     check_output(out, model, *filter(None, [test]))
     forest = load_file(model, "report")
+    write = partial(
+        leafbound.write_report, forest, out, title, show_rows=show_rows, cost=cost, lower_is_better=lower_is_better
+    )
     if test:
         data = read_labelled(forest, model, test, reading, truth)
         tell_notes(data.notes)
         with naming_rows(data.rows, data.roles):
-            leafbound.write_report(forest, out, title, test=(data.features, data.y, data.keywords), show_rows=show_rows)
+            write(test=(data.features, data.y, data.keywords))
     else:
-        leafbound.write_report(forest, out, title, show_rows=show_rows)
+        write()
     if as_json:
         show_json({"report": out})
     else:

@@ -35,7 +35,5 @@ def naming_rows(rows: np.ndarray, roles: Roles | None = None) -> Iterator[None]:
     try:
         yield
     except RowError as error:
-        column = roles and {"y": roles.target, "sample_weight": roles.weights, "exposure": roles.exposure}.get(
-            error.title
-        )
+        column = roles and ({"y": roles.target} | roles.arguments).get(error.title)
         raise ValueError(error.message(f"Column {column!r}" if column else error.title, rows[error.row])) from error

@@ -32,6 +32,7 @@ def fit(
         "--link": "link" in parameters,
         "--exposure": flags.exposure,
         "--time": flags.time,
+        "--treatment": flags.treatment,
         "the flags for reading text, such as --missing": reading != Reading(),
     }
     if flag := next((flag for flag, given in unusable.items() if given), None):

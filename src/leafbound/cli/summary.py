@@ -7,7 +7,7 @@ from leafbound.cli.methods import name_of
 from leafbound.cli.terminal import aligned
 from leafbound.cli.training import Training
 from leafbound.files.ranges import describe_range
-from leafbound.spelling import counted
+from leafbound.spelling import counted, listing
 
 _MOST_COLUMNS = 40
 
@@ -17,8 +17,9 @@ def columns_as_text(data: Training) -> str:
     groups = f" in {counted(count, 'group')}" if (count := _group_count(data)) else ""
     weighted = f", weighted by {data.roles.weights!r}" if data.roles.weights else ""
     rate = f" for each unit of {data.roles.exposure!r}," if data.roles.exposure else ""
+    job = f"Estimating the effect of {data.roles.treatment!r} on" if data.roles.treatment else "Predicting"
     heading = (
-        f"Predicting {data.roles.target!r}{rate} from {counted(len(data.kinds), 'feature')}, "
+        f"{job} {data.roles.target!r}{rate} from {counted(len(data.kinds), 'feature')}, "
         f"on {counted(len(data.rows), 'row')}{groups}{weighted}:"
     )
     names = list(data.kinds)
@@ -31,6 +32,10 @@ def columns_as_text(data: Training) -> str:
 
 
 def method_as_text(model: Any, chosen: bool) -> str:
+    if name_of(model) == "causal":
+        control, *others = model.model_.study.treatment.arm_names or [None]
+        dose = "The treatment is taken as a dose. If its numbers name arms, pass --control."
+        return f"Fitted the causal forest. {f'It compares {listing(others)} with {control!r}.' if others else dose}"
     why = ", which had the lowest out-of-bag error" if chosen else ""
     blend = getattr(model, "blend_", {})
     parts = ", ".join(f"{share:.0%} {part.replace('_', ' ')}" for part, share in blend.items() if share)
@@ -52,6 +57,8 @@ def as_record(data: Training, model: Any) -> dict[str, Any]:
         "classes": getattr(model, "classes_", None),
         "weights": data.roles.weights,
         "exposure": data.roles.exposure,
+        "treatment": data.roles.treatment,
+        "arms": getattr(model, "arms_", None),
         "group_by": data.roles.groups,
         "rows": len(data.rows),
         "rows_without_target": data.rows_without_target,

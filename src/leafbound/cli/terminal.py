@@ -36,7 +36,7 @@ def show_json(record: object) -> None:
 
 def to_json(record: object, indent: int | None = None) -> str:
     """Strict JSON: what is not a finite number is null."""
-    return json.dumps(_plain(record), indent=indent, allow_nan=False, default=str)
+    return json.dumps(plain(record), indent=indent, allow_nan=False, default=str)
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
@@ -65,15 +65,16 @@ def _fitted(text: str) -> str:
     return wrapped(text, min(shutil.get_terminal_size((WIDEST, 0)).columns, WIDEST))
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """As dicts, lists, text and finite numbers."""
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, Mapping):
-        return {str(key): _plain(entry) for key, entry in value.items()}
+        return {str(key): plain(entry) for key, entry in value.items()}
     if hasattr(value, "_asdict"):
-        return _plain(value._asdict())
+        return plain(value._asdict())
     if isinstance(value, list | tuple):
-        return [_plain(entry) for entry in value]
+        return [plain(entry) for entry in value]
     if is_dataclass(value):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
-    return _plain(value.tolist()) if hasattr(value, "tolist") else value
+        return {field.name: plain(getattr(value, field.name)) for field in fields(value) if field.name[0] != "_"}
+    return plain(value.tolist()) if hasattr(value, "tolist") else value

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leafbound.cli.flags import ColumnFlags
+from leafbound.cli.flags import ColumnFlags, chances
 from leafbound.cli.rows import with_target
 from leafbound.features.encoding import LARGEST_EXACT_INTEGER, Kind
 from leafbound.features.names import is_named_like_id
@@ -36,9 +36,7 @@ class Training:
     features: pa.Table
     kinds: dict[str, Kind]
     y: pa.ChunkedArray
-    weight: pa.ChunkedArray | None
-    exposure: pa.ChunkedArray | None
-    time: str | pa.ChunkedArray | None  # a feature's name, or else the values
+    arguments: dict[str, Any]  # of a fit, but for X, y and the groups
     has_labels: bool
     groups: np.ndarray | None
     rows: np.ndarray
@@ -50,19 +48,19 @@ class Training:
     @property
     def keywords(self) -> dict[str, Any]:
         """The arguments of a fit, after X and y."""
-        exposure = {} if self.exposure is None else {"exposure": self.exposure}
-        return {"sample_weight": self.weight, "groups": self.groups, "time": self.time, **exposure}
+        return self.arguments | {"groups": self.groups}
 
     @property
     def metadata(self) -> dict[str, Any]:
         """What the model file keeps for the other commands."""
         units = {"units": self.units} if self.units else {}
-        return metadata_for(self.source, self.roles) | {"missing": list(self.missing), **units}
+        is_boolean = {"yes_or_no": True} if self.y.type == pa.bool_() else {}
+        return metadata_for(self.source, self.roles) | {"missing": list(self.missing), **units, **is_boolean}
 
 
 def metadata_for(source: str, roles: Roles) -> dict[str, Any]:
-    exposure = {"exposure": roles.exposure} if roles.exposure else {}
-    return {"target": roles.target, "source": source, "weights": roles.weights, "groups": roles.groups, **exposure}
+    others = {role: name for role, name in roles.arguments.items() if role not in ("sample_weight", "time")}
+    return {"target": roles.target, "source": source, "weights": roles.weights, "groups": roles.groups, **others}
 
 
 class Choice(NamedTuple):
@@ -75,51 +73,60 @@ class Choice(NamedTuple):
 
 
 def choose_columns(names: list[str], place: str, flags: ColumnFlags) -> Choice:
+    def find(wanted: Sequence[str | None]) -> list[str]:
+        return [names[places[0]] for places in locate(list(filter(None, wanted)), names, place).values()]
+
     lists = flags.columns, flags.drop, flags.keep, flags.categories, flags.group_by
-    optional = ([name] if name else [] for name in (flags.weights, flags.exposure, flags.time))
-    columns, drop, keep, categories, groups, (target,), weighting, exposure, time = (
-        [names[positions[0]] for positions in locate(wanted, names, place).values()]
-        for wanted in (*(_split(given, names) for given in lists), [flags.target], *optional)
-    )
-    _check_one_role({"--target": [target], "--weights": weighting, "--exposure": exposure, "--group-by": groups})
+    columns, drop, keep, categories, groups = (find(_split(given, names)) for given in lists)
+    given = {role: getattr(flags, role) for role in ("weights", "exposure", "treatment", "instrument", "time")}
+    given["propensity"] = flags.propensity if chances(flags.propensity) is None else None
+    (target,), single = find([flags.target]), {role: find([name])[0] for role, name in given.items() if name}
+    apart = {f"--{role}": [name] for role, name in single.items() if role != "time"}
+    time = [single["time"]] if "time" in single else []
+    _check_one_role({"--target": [target], **apart, "--group-by": groups})
     _check_one_role({"--target": [target], "--time": time})
     _check_one_role({"--target": [target], "--drop": drop, "--keep": keep})
+    _check_study(flags)
     # One column that names the groups is new for every new group, so it cannot help to predict one.
     keep += columns
     labels = [name for name in groups if name not in keep and (len(groups) == 1 or is_named_like_id(name))]
-    roles = assign_roles(names, target, None, next(iter(weighting), None), groups)
-    wanted = set(keep if columns else [*set(roles.features) - set(exposure), *keep, *groups]) - {target, *drop}
-    roles = replace(roles, features=[name for name in names if name in wanted], exposure=next(iter(exposure), None))
-    return Choice(replace(roles, time=next(iter(time), None)), [*keep, *time], labels, categories)
+    roles = assign_roles(names, target, None, single.pop("weights", None), groups)
+    others = set(roles.features) - {name for (name,) in apart.values()}
+    wanted = set(keep if columns else [*others, *keep, *groups]) - {target, *drop}
+    chosen: dict[str, Any] = {**single, "features": [name for name in names if name in wanted]}
+    roles = replace(roles, **chosen)
+    return Choice(roles, [*keep, *time], labels, categories)
+
+
+def _check_study(flags: ColumnFlags) -> None:
+    for name in ("exposure", "time") if flags.treatment else ("control", "propensity", "instrument"):
+        if getattr(flags, name) is not None:
+            fault = "does not go with --treatment. Leave it out" if flags.treatment else "needs --treatment COLUMN"
+            raise ValueError(f"--{name} {fault}.")
 
 
 def read_training(path: Path, flags: ColumnFlags, options: TableOptions, classify: bool | None) -> Training:
     """With `classify` None, the target is labels unless it holds numbers."""
     names = open_source(path, options).names
     roles = (choice := choose_columns(names, str(path), flags)).roles
-    target, weights, exposure, group_by, used = (
-        roles.target,
-        roles.weights,
-        roles.exposure,
-        roles.groups,
-        {*roles.names},
-    )
-    typed = replace(options, categories=(*choice.categories, *choice.labels, *[target] * bool(classify)))
+    target, weights, exposure, group_by = roles.target, roles.weights, roles.exposure, roles.groups
+    # Classes and named arms keep the file's own spelling.
+    labelled = [target] * bool(classify) + [roles.treatment or ""] * (flags.control is not None)
     table = read_table(
         path,
-        typed,
-        drop=[name for name in names if name not in used],
-        require=[target, *group_by, *filter(None, [roles.time])],
+        replace(options, categories=(*choice.categories, *choice.labels, *labelled)),
+        drop=list(set(names) - set(roles.names)),
+        require=[target, *group_by, *filter(None, [roles.time, roles.treatment, roles.instrument, roles.propensity])],
     )
-    if classify is None and table.kinds.get(target) == "boolean":  # Classes keep the file's own spelling.
+    if classify is None and table.kinds.get(target) == "boolean":
         return read_training(path, flags, options, True)
     notes = table.notes
     values, rows = with_target(table.values, table.rows, target, notes)
     classify = table.kinds[target] == "category" if classify is None else classify
-    _check_target(target, table.kinds[target], values[target], classify)
+    _check_target(target, table.kinds[target], values[target], classify, bool(roles.treatment))
     if classify and exposure:
         raise ValueError(f"--exposure is for counts and amounts, and the target {target!r} is taken as labels.")
-    for role, name in {"weights": weights, "exposures": exposure}.items():
+    for role, name in {"weights": weights, "exposures": exposure, "propensities": roles.propensity}.items():
         if name and table.kinds.get(name) != "number":
             raise ValueError(f"The {role} in {name!r} must be numbers, such as 1 or 0.5.")
 
@@ -135,8 +142,12 @@ def read_training(path: Path, flags: ColumnFlags, options: TableOptions, classif
         exact = read_table(path, replace(options, categories=tuple(long)), columns=long)
         own = exact.values.take(np.searchsorted(exact.rows, rows))
         labels = pa.table({name: (own if name in long else labels)[name] for name in group_by})
-    named = {"target": target, "weights": weights, "exposure": exposure}
+    named = {"target": target, "weights": weights, "exposure": exposure, "treatment": roles.treatment}
     units = {role: told_by(values.schema.field(name)).get("unit") for role, name in named.items() if name}
+    arguments: dict[str, Any] = {key: values.select([name]) for key, name in roles.arguments.items()}
+    stated = {"control": flags.control, "propensity": chances(flags.propensity)}
+    stated["time"] = roles.time if roles.time in features.column_names else None
+    arguments |= {key: value for key, value in stated.items() if value is not None}
     return Training(
         source=path.resolve().name if path.is_dir() else path.name,
         roles=choice.roles,
@@ -144,9 +155,7 @@ def read_training(path: Path, flags: ColumnFlags, options: TableOptions, classif
         features=features,
         kinds={name: table.kinds[name] for name in features.column_names},
         y=values[target],
-        weight=values[weights] if weights else None,
-        exposure=values[exposure] if exposure else None,
-        time=values[roles.time] if roles.time and roles.time not in features.column_names else roles.time,
+        arguments=arguments,
         has_labels=classify,
         groups=_groups(labels, rows) if group_by else None,
         rows=rows,
@@ -171,10 +180,14 @@ def _check_one_role(roles: dict[str, list[str]]) -> None:
                 raise ValueError(f"{name!r} is given to both {taken[name]} and {flag}. Take it out of one.")
 
 
-def _check_target(name: str, kind: Kind, y: pa.ChunkedArray, classify: bool) -> None:
+def _check_target(name: str, kind: Kind, y: pa.ChunkedArray, classify: bool, is_outcome: bool) -> None:
     if kind == "date":
         raise ValueError(f"The target {name!r} holds dates. Turn them into numbers, such as days since a start.")
-    if kind != "number" and not classify:
+    if is_outcome and kind == "category":
+        raise ValueError(
+            f"The target {name!r} holds labels such as {str(y[0])[:60]!r}. An effect needs numbers, or yes and no."
+        )
+    if kind != "number" and not classify and not is_outcome:
         raise ValueError(
             f"The target {name!r} holds labels such as {str(y[0])[:60]!r}, not numbers. "
             "To predict each label's probability, pass --method classifier."

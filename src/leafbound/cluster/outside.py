@@ -72,8 +72,8 @@ def rivals_estimator(schema: Schema, first_shard: Sample, seed: int) -> BoostedF
 
 def compare(rivals: list[Part], probes: Probes, pooled: LocalSums, units: int, possible: Range) -> Comparison:
     estimand, queries = Mean(probes.sample), Queries(probes.sample.X, probes.rows)
-    fits, tags = [part.predict(queries) for part in rivals], [part.tag for part in rivals]
-    found = NO_COMPARISON._replace(shares=choose_shares(estimand, [*fits, pooled.prediction], [*tags, PlainForest.tag]))
+    fits, kinds = [part.predict(queries) for part in rivals], [*map(type, rivals), PlainForest]
+    found = NO_COMPARISON._replace(shares=choose_shares(estimand, [*fits, pooled.prediction], kinds))
     some = slice(ROWS_FOR_LEVELS)
     sums = [LocalSums(*(each[some] for each in pooled)), *Gauges(found.winners(rivals))(queries.take(some))]
     return found._replace(levels=found.formula(rivals, units, possible).levelled(estimand, sums).levels)

@@ -40,6 +40,7 @@ class Coefficients(NamedTuple):
 FOREST_ERROR = Coefficients(variance=1.0, spread=0.13, residual=1.2)
 CHAIN_ERROR = Coefficients(variance=2.0, bias=1.0)
 SMOOTH_ERROR = Coefficients(variance=1.3, bias=0.3)
+SHAPES_ERROR = Coefficients(variance=1.0)
 # Parts add up with their shares to this power, which would be 2 if their errors were independent.
 SHARE_POWER = 1.5
 # Another sample would move a forest's cuts too. That variance is about this share of spread².

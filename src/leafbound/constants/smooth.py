@@ -85,3 +85,13 @@ SHARP_GAIN = 0.25
 OPTIMISM = 5.0
 # A fit is dropped if its least-squares share beside the rival is below this by a standard error.
 LEAST_SHARE = 0.05
+
+# --- A few shapes
+# The most terms, knots of a feature, and rows.
+MOST_SHAPES, SHAPE_KNOTS, SHAPE_ROWS = 10, 80, 1 << 16
+# The prior odds that a further term is present, and the prior variances of its size, as multiples of its estimate's.
+SHAPE_ODDS, SHAPE_SIZES = 1.5, (6.0, 40.0, 1000.0)
+# The prior chances of a line, a sharp step, a soft step, a hinge and a dip.
+SHAPE_PRIOR = (0.4, 0.2, 0.15, 0.15, 0.1)
+# Rivals tune themselves on the folds that judge them, and shapes do not. That is worth this many noise variances.
+SHAPE_HEAD_START = 15.0

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from leafbound.constants.models import WIDENING
 from leafbound.estimands.ranges import UNBOUNDED, Range
 from leafbound.runtime.arrays import Floats
 from leafbound.theory.statements import Noise
@@ -16,6 +17,7 @@ class Estimand(ABC):
     is_probability: ClassVar[bool] = False  # whether the outputs share their units, and lie in [0, 1]
     is_rate: ClassVar[bool] = False  # whether y was divided by an exposure, and the weights multiplied by it
     noise: ClassVar[Noise | None] = None  # a statement about the noise that holds whatever the data
+    widening: ClassVar[float] = WIDENING  # an estimated interval's variance, as a multiple of the risk
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
@@ -40,6 +42,11 @@ class Estimand(ABC):
     def range(self) -> Range:
         """The values that θ can take, as far as the sample shows."""
         return UNBOUNDED
+
+    @property
+    def fewest_rows(self) -> float:
+        """No smaller leaf size is worth trying."""
+        return 1
 
     @property
     def is_count(self) -> bool:

@@ -9,8 +9,8 @@ from leafbound.runtime.arrays import Floats
 
 
 class Range(NamedTuple):
-    lower: Floats  # (outputs,): 0 or −∞
-    upper: Floats  # 1 or ∞
+    lower: Floats  # (outputs,)
+    upper: Floats
     is_certain: bool = False  # whether it holds by definition, and not only in the rows that were seen
 
     @classmethod

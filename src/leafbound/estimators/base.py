@@ -23,7 +23,7 @@ from leafbound.learners.part import Part
 from leafbound.learners.tuning.settings import check_n_jobs, read_seed, read_settings
 from leafbound.model import FitWarning, Model, add_trees, faults_of, fit_model
 from leafbound.results.calibration import Calibration, calibrate
-from leafbound.results.contributions import Contributions
+from leafbound.results.contributions import Contributions, explain
 from leafbound.results.diagnosis import Diagnosis, diagnose
 from leafbound.results.localization import Leaves, Localization, leaf_numbers, localization, measure_leaves, survey
 from leafbound.results.neighbours import Neighbours, find_neighbours
@@ -31,7 +31,6 @@ from leafbound.results.profile import Answer, Profile, profile
 from leafbound.results.sensitivity import Breakdown, Sensitivity, breakdown, sensitivity
 from leafbound.results.served import ServedModel
 from leafbound.runtime.arrays import Floats, Ints
-from leafbound.runtime.limits import check_memory
 from leafbound.spelling import figure
 from leafbound.theory.arguments import at_least, finite, whole
 from leafbound.trees.grower import Plan
@@ -173,18 +172,14 @@ class BaseForest(Estimator[Model]):
             Rows over which the other features are averaged. By default the training rows.
         """
         check_level(level)
-        rows = None if at is None else self._model.schema.encode(at)
+        rows = self._model.sample if at is None else self._model.schema.encode(at)
         with self._threads():
             return profile(self._model, feature, by or {}, values, rows, level, self._single_output)
 
     def contributions(self, X: Any = None) -> Contributions:
         """How far each column of X moved each prediction, or probability, from a baseline. Out of bag without `X`."""
-        queries, model = self._queries(X), self._model
-        job = f"A table of contributions for {queries.size:,} queries"
-        check_memory(16 * queries.X.size * model.outputs, job, "Ask for fewer queries at a time.")
         with self._threads():
-            values, prediction = map(self._by_output, (model.contributions(queries), model.predict(queries)))
-        return Contributions(tuple(model.schema.names), values, prediction - values.sum(axis=-1), prediction)
+            return explain(self._model, self._queries(X), self._single_output)
 
     def neighbours(self, X: Any = None, k: int = 5) -> Neighbours:
         """The `k` training rows with most weight in the plain forest's prediction. Out of bag without `X`."""

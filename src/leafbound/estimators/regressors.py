@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from leafbound.estimands.mean import Mean
 from leafbound.estimators.base import BaseForest, Blended
 from leafbound.estimators.parameters import PartitionParameters, check_level, read_levels, read_numbers, read_request
-from leafbound.features.repeats import share_seen
+from leafbound.features.repeats import are_seen
 from leafbound.features.vectors import check_aligned, per_exposure, read_response, read_weights
 from leafbound.learners.blend import PARTS
 from leafbound.learners.forest import PlainForest
@@ -25,8 +25,6 @@ from leafbound.runtime.arrays import Floats
 from leafbound.theory.statements import Noise
 from leafbound.trees.sample import Queries
 from leafbound.uncertainty.errors import Errors
-
-_MOST_SEEN = 0.1
 
 
 class BaseRegressor(RegressorMixin, BaseForest):
@@ -152,7 +150,7 @@ class BaseRegressor(RegressorMixin, BaseForest):
         Nothing is refitted, and `predict` does not change. This replaces any earlier recalibration, and `fit` ends it.
         """
         new = self._read_labelled(X, y, sample_weight, exposure).counted()
-        if share_seen(new[0], new[1], self._model.sample.X, self._model.sample.y) > _MOST_SEEN:
+        if are_seen(new[0], new[1], self._model.sample.X, self._model.sample.y):
             raise ValueError(
                 "Many of these rows are training rows, whose errors are too small to calibrate on. Pass only new ones."
             )

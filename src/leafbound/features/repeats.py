@@ -16,6 +16,7 @@ _NOTICEABLE = 0.02
 _FEWEST_UNITS, _SMALL_CELL, _ROWS_FOR_CHANCE = 30, 20, 4096
 # Chance counts as ruled out where it falls short by this factor.
 _BEYOND_CHANCE = 10
+_MOST_SEEN = 0.1
 
 
 def row_hashes(X: Floats) -> Hashes:
@@ -35,10 +36,10 @@ def find_repeats(X: Floats, y: Floats) -> Ints | None:
     return labels if labels is not None and len(_counts(labels)) <= (1 - _NOTICEABLE) * len(X) else None
 
 
-def share_seen(X: Floats, y: Floats, old_X: Floats, old_y: Floats) -> float:
-    """The share of rows that are among the old ones, beyond the share of those that repeat one another."""
+def are_seen(X: Floats, y: Floats, old_X: Floats, old_y: Floats) -> bool:
+    """Whether many rows are among the old ones, beyond the share of those that repeat one another."""
     new, old = (_joined(row_hashes(a), row_hashes(b)) for a, b in ((X, y), (old_X, old_y)))
-    return float(np.isin(new, old).mean() - 1 + np.count_nonzero(_counts(old) == 1) / len(old))
+    return bool(np.isin(new, old).mean() - 1 + np.count_nonzero(_counts(old) == 1) / len(old) > _MOST_SEEN)
 
 
 def _joined(by_x: Hashes, by_y: Hashes) -> Hashes:

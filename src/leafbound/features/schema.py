@@ -71,7 +71,7 @@ class Schema:
             summed[..., cycle.date] += figures[..., column]
         return summed
 
-    def index(self, feature: str | int) -> int:
+    def index(self, feature: str | int | np.integer) -> int:
         """The position of a feature given by name or by position."""
         if isinstance(feature, str):
             if feature not in self._names:

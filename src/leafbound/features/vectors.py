@@ -43,14 +43,14 @@ def response_name(y: Any) -> str | None:
 
 def read_response(y: Any, rows: int) -> np.ndarray:
     """The responses as a new float64 matrix, one column per output."""
-    columns = _read_complete(y, "y", rows)
+    columns = read_complete(y, "y", rows)
     check_limit("outputs", len(columns))
     return np.column_stack([as_numbers(column) for column in columns])
 
 
 def read_labels(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's position among them."""
-    column, *others = _read_complete(y, "y", rows)
+    column, *others = read_complete(y, "y", rows)
     if others:
         raise ValueError(f"y should be a 1d array of class labels, but it has {len(others) + 1} columns.")
     if as_frame(y) is not None or (not _is_series(y) and as_array(y, "y").ndim == 2):
@@ -71,10 +71,7 @@ def read_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
     """The weights as a new float64 array, or None if there are none."""
     if sample_weight is None:
         return None
-    column, *others = _read_complete(sample_weight, "sample_weight", rows)
-    if others:
-        raise ValueError(f"sample_weight must hold one number per row, but it has {len(others) + 1} columns.")
-    if not (weights := as_weights(column)).any():
+    if not (weights := as_weights(read_single(sample_weight, "sample_weight", rows))).any():
         raise ValueError("Every sample_weight is zero. Give at least one row a positive weight.")
     return weights
 
@@ -83,9 +80,7 @@ def per_exposure(y: np.ndarray, weight: np.ndarray | None, exposure: Any) -> tup
     """y / exposure, and the weights times the exposure. Without an exposure, both as they are."""
     if exposure is None:
         return y, weight
-    column, *others = _read_complete(exposure, "exposure", len(y))
-    if others:
-        raise ValueError(f"exposure must hold one number per row, but it has {len(others) + 1} columns.")
+    column = read_single(exposure, "exposure", len(y))
     amount, counts = as_numbers(column), np.ones(len(y)) if weight is None else weight / weight.max()
     if (amount < 0).any():
         column.refuse(amount < 0, "an exposure cannot be negative.")
@@ -114,7 +109,7 @@ def read_groups(groups: Any, rows: int) -> np.ndarray | None:
     if groups is None:
         return None
     codes = np.zeros(rows, np.int64)
-    for column in _read_complete(groups, "groups", rows):
+    for column in read_complete(groups, "groups", rows):
         labels, positions = column.distinct()
         _, first, codes = np.unique(codes * len(labels) + positions, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first)).astype(np.int64)[codes]
@@ -136,11 +131,19 @@ def read_columns(data: Any, title: str) -> list[Column]:
     return [table.column(position, each) for position, each in enumerate(titles)]
 
 
+def read_single(data: Any, title: str, rows: int, entry: str = "number") -> Column:
+    """Exactly one column, with a value for every row."""
+    column, *others = read_complete(data, title, rows)
+    if others:
+        raise ValueError(f"{title} must hold one {entry} per row, but it has {len(others) + 1} columns.")
+    return column
+
+
 def _is_series(data: Any) -> bool:
     return isinstance(nw.from_native(data, series_only=True, pass_through=True), nw.Series)
 
 
-def _read_complete(data: Any, title: str, rows: int) -> list[Column]:
+def read_complete(data: Any, title: str, rows: int) -> list[Column]:
     """At least one column, with a value for every row."""
     if data is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")

@@ -30,6 +30,18 @@ max_sd = "?"  # the target runs from {span}
 # and gives narrower intervals.
 tails = "any"
 """
+_OUTCOME = """
+[outcome]
+# The lowest and highest value that the target can take. The treatment must have
+# been assigned at random, with the chances that --propensity gives.
+bounds = ["?", "?"]  # the target runs from {span}
+"""
+# For each kind of model: the section beside the smoothness, its form, and what the smoothness is about.
+_FORMS = {
+    "regressor": ("noise", _NOISE, "the target's mean"),
+    "classifier": (None, "", "a class's probability"),
+    "causal": ("outcome", _OUTCOME, "the treatment's effect"),
+}
 _SMOOTHNESS = """
 [smoothness]
 # At 1, each constant below is a steepest slope. With an order between 0 and 1,
@@ -48,10 +60,9 @@ beta = 1
 """
 
 
-def template(features: pa.Table, kinds: Mapping[str, Kind], target: str, y: pa.ChunkedArray) -> str:
+def template(features: pa.Table, kinds: Mapping[str, Kind], target: str, y: pa.ChunkedArray, model: str) -> str:
     """A file to fill in. It states nothing by itself, and `read_assumptions` refuses it while a blank is left."""
-    classify = y.type == pa.string()
-    constants, limits = [], []
+    (_, form, mean), constants, limits = _FORMS[model], [], []
     for name, kind in kinds.items():
         key, column = _key(name), features[name]
         constants.append(f'{key} = "{_BLANK}"  # {_STEPS[kind]}; {describe_range(column)}')
@@ -60,17 +71,17 @@ def template(features: pa.Table, kinds: Mapping[str, Kind], target: str, y: pa.C
             limits.append(f'{key} = ["{_BLANK}", "{_BLANK}"]  # {seen}' if column.null_count else f"# {key} = [{seen}]")
     return (
         _HEADING.format(target=repr(target))
-        + ("" if classify else _NOISE.format(span=describe_range(y)))
+        + form.format(span=describe_range(y))
         + _SMOOTHNESS.format(
-            mean="a class's probability" if classify else "the target's mean",
+            mean=mean,
             constants="\n".join(constants),
             limits="\n".join(limits),
         )
     )
 
 
-def read_assumptions(path: StrPath, classify: bool = False) -> dict[str, Any]:
-    """The estimator's `smoothness`, `domain` and, for a regressor, `noise`."""
+def read_assumptions(path: StrPath, model: str) -> dict[str, Any]:
+    """The estimator's `smoothness`, `domain` and, if its kind has them, `noise` or `outcome_bounds`."""
     try:
         stated = tomllib.loads(Path(path).read_text("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
@@ -78,17 +89,25 @@ def read_assumptions(path: StrPath, classify: bool = False) -> dict[str, Any]:
     if blanks := list(dict.fromkeys(_blanks(stated))):
         others = f", and {len(blanks) - 1:,} more" if len(blanks) > 1 else ""
         raise ValueError(f'{path} is not filled in. Replace the "{_BLANK}" of {blanks[0]}{others}, with a number.')
-    needed = ["smoothness"] if classify else ["smoothness", "noise"]
+    needed = ["smoothness", *filter(None, [_FORMS[model][0]])]
     if absent := [section for section in needed if section not in stated]:
         raise ValueError(f"{path} has no [{absent[0]}] section. `leafbound assumptions` writes a file to fill in.")
     if extra := [section for section in stated if section not in (*needed, "domain")]:
         allowed = ", ".join(f"[{section}]" for section in needed)
         raise ValueError(f"{path} has {extra[0]!r}, but this method takes only {allowed} and [domain].")
     try:
-        noise = {} if classify else {"noise": Noise.from_json(stated["noise"])}
-        return {"smoothness": Holder.from_json(stated["smoothness"]), "domain": stated.get("domain") or None, **noise}
+        more: dict[str, Any] = {"noise": Noise.from_json(stated["noise"])} if "noise" in needed else {}
+        if "outcome" in needed:
+            more["outcome_bounds"] = _bounds(stated["outcome"])
+        return {"smoothness": Holder.from_json(stated["smoothness"]), "domain": stated.get("domain") or None, **more}
     except (ValueError, TypeError) as error:
         raise ValueError(f"In {path}: {error}") from None
+
+
+def _bounds(section: Any) -> tuple[float, ...]:
+    if not isinstance(section, dict) or list(section) != ["bounds"]:
+        raise ValueError("[outcome] takes one line, such as bounds = [0, 100].")
+    return tuple(section["bounds"])
 
 
 def _blanks(value: Any, keys: tuple[str, ...] = ()) -> Iterator[str]:

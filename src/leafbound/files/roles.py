@@ -28,14 +28,19 @@ class Roles:
     groups: list[str]
     exposure: str | None = None
     time: str | None = None
+    treatment: str | None = None
+    instrument: str | None = None
+    propensity: str | None = None
 
     @property
     def names(self) -> list[str]:
-        return list(
-            dict.fromkeys(
-                [*self.features, self.target, *filter(None, [self.weights, self.exposure, self.time]), *self.groups]
-            )
-        )
+        return list(dict.fromkeys([*self.features, self.target, *self.arguments.values(), *self.groups]))
+
+    @property
+    def arguments(self) -> dict[str, str]:
+        """The single columns that are in use, under the names by which `fit` takes them."""
+        named = {name: getattr(self, name) for name in ("exposure", "time", "treatment", "instrument", "propensity")}
+        return {argument: name for argument, name in ({"sample_weight": self.weights} | named).items() if name}
 
 
 def assign_roles(names: Sequence[str], target: str, features: Any, weights: str | None, groups: Any) -> Roles:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import NoReturn
 
 import numpy as np
 
@@ -122,7 +123,16 @@ def fit_blend(plain: PlainForest, link: Link, seed: int, kinds: Sequence[type[Pa
     return Blend(plain, winners(plain.estimand, fits, contest.judges), kinds, link)
 
 
+def blend_without_forest(estimand: Estimand, link: Link, seed: int, kinds: Sequence[type[Part]]) -> Blend:
+    """One that will only predict, from kinds of which at least one always enters."""
+    return fit_blend(PlainForest(estimand, _no_forest), link, seed, kinds)
+
+
+def _no_forest() -> NoReturn:
+    raise AssertionError("This blend has no forest.")
+
+
 def winners(estimand: Estimand, fits: dict[Part, Floats], judges: Queries) -> dict[Part, float]:
     """The parts whose out-of-bag fits earn them a share."""
-    shares = choose_shares(estimand, [fit[: judges.size] for fit in fits.values()], [part.tag for part in fits])
+    shares = choose_shares(estimand, [fit[: judges.size] for fit in fits.values()], list(map(type, fits)))
     return {part: share for part, share in zip(fits, shares.tolist(), strict=True) if share}

@@ -60,6 +60,7 @@ class Part(Recomputes, ABC):
 
     tag: ClassVar[str]  # its name in a model file
     coefficients: ClassVar[Coefficients]
+    head_start: ClassVar[float] = 0.0  # in noise variances, if its out-of-bag error flatters it less than others' do
     sample: Sample
 
     @classmethod

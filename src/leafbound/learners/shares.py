@@ -2,10 +2,10 @@
 
 Least squares alone follows the noise in those errors. So the shares a ≥ 0, which sum to one, minimise
 
-    aᵀGa + s²·(pull·‖a − a₀‖² + price × the number of parts)
+    aᵀGa + s²·(pull·‖a − a₀‖² + price × the number of parts − aᵀh)
 
-Here G holds the errors' mean products, s² is the noise variance over the number of units, and a₀ falls
-exponentially with each candidate's own error.
+Here G holds the errors' mean products, s² is the noise variance over the number of units, h holds any head
+starts, and a₀ falls exponentially with each candidate's own error.
 """
 
 from collections.abc import Sequence
@@ -16,10 +16,11 @@ from scipy.special import softmax
 
 from leafbound.constants.models import PART_PRICE, SHARE_PULL, SHARE_TEMPERATURE
 from leafbound.estimands.estimand import Estimand
+from leafbound.learners.part import Part
 from leafbound.runtime.arrays import Floats
 
 
-def choose_shares(estimand: Estimand, fits: Sequence[Floats], tags: Sequence[str]) -> Floats:
+def choose_shares(estimand: Estimand, fits: Sequence[Floats], kinds: Sequence[type[Part]]) -> Floats:
     """From each candidate's out-of-bag fit to the same leading rows. Of candidates that tie, the last wins."""
     sample, variance = estimand.sample, estimand.sample.y_variance
     if len(fits) == 1 or not variance.any():
@@ -34,7 +35,9 @@ def choose_shares(estimand: Estimand, fits: Sequence[Floats], tags: Sequence[str
     if not swaying > 0:
         return _minimise(gram, 0)
     unit = swaying / sample.mean(disagreement).sum() / min(sample.unit_count, len(errors))
-    prior = softmax(-gram.diagonal() / (SHARE_TEMPERATURE * unit) - np.log([tags.count(tag) for tag in tags]))
+    head_starts = np.array([kind.head_start for kind in kinds])
+    gram += unit * (head_starts.max() - (head_starts[:, None] + head_starts) / 2)
+    prior = softmax(-gram.diagonal() / (SHARE_TEMPERATURE * unit) - np.log([kinds.count(kind) for kind in kinds]))
     from_prior = np.eye(len(gram)) - prior[:, None]
     return _minimise(gram + SHARE_PULL * unit * from_prior.T @ from_prior, PART_PRICE * unit)
 

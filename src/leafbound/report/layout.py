@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from leafbound.report.images import Image
+from leafbound.report.verdict import Verdict
 
 
 class Listing(NamedTuple):
@@ -20,3 +21,11 @@ class Section:
     reading: str
     images: list[Image]
     tables: Sequence[Listing] = ()
+
+
+class Page(NamedTuple):
+    title: str
+    particulars: list[str]
+    basis: str
+    verdict: Verdict
+    sections: Sequence[Section]

@@ -29,7 +29,9 @@ class Subject:
 
     def __init__(self, estimator: Any, output: int | None = None, test: Any = None, show_rows: bool = False) -> None:
         if not isinstance(estimator, BaseForest):
-            raise TypeError(f"model must be a fitted leafbound estimator, got {type(estimator).__name__}.")
+            raise TypeError(
+                f"model must be a fitted leafbound regressor or classifier, got {type(estimator).__name__}."
+            )
         check_is_fitted(estimator, "model_")
         self.estimator: Any = estimator
         self.model, self.sample = estimator.model_, estimator.model_.sample

@@ -1,7 +1,7 @@
 """The top of the page: how good the model is, what limits it, what to do, and how far all that can be trusted."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from leafbound.plots.canvas import shorten
 from leafbound.report.spelling import percent, quoted, rounded
 from leafbound.report.subject import Subject
 from leafbound.spelling import counted
+from leafbound.trees.sample import Sample
 
 _MOST_OUTPUTS = 12
 # Below this R², the typical miss is within 1% of what guessing achieves.
@@ -43,15 +44,15 @@ def verdict(subject: Subject) -> Verdict:
     return Verdict(*describe(subject), _limits(subject), _shares(subject), subject.diagnosis.advice, _trust(subject))
 
 
-def particulars(subject: Subject) -> list[str]:
+def particulars(estimator: Any, sample: Sample, metadata: dict[str, Any]) -> list[str]:
     """What was fitted, and to what."""
-    sample, source = subject.sample, subject.metadata.get("source")
+    source = metadata.get("source")
     rows = counted(sample.size, "row" if sample.weight is None else "weighted row")
     return [
         *([shorten(source, 60)] if source else []),
         f"{rows} in {counted(sample.unit_count, 'group')}" if sample.grouped else rows,
-        counted(sample.X.shape[1], "feature"),
-        type(subject.estimator).__name__,
+        counted(estimator.n_features_in_, "feature"),
+        type(estimator).__name__,
     ]
 
 

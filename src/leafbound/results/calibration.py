@@ -4,7 +4,7 @@ The test is the weighted least squares line y = a + b·g, with a sandwich standa
 independent. A slope above 1 means that the predictions are pulled toward the mean.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from leafbound.results.findings import Finding, found, sentences
-from leafbound.results.tabular import Prose
+from leafbound.results.tabular import Columns, Prose
 from leafbound.runtime.arrays import Floats
 from leafbound.trees.sample import Sample
 
@@ -52,8 +52,8 @@ class Calibration(Prose):
     verdict: tuple[str, ...]
     basis: str = "estimated"
 
-    def text(self) -> str:
-        return "\n".join(self.verdict)
+    def _blocks(self) -> Iterable[str | Columns]:
+        yield "\n".join(self.verdict)
 
 
 def calibrate(sample: Sample, out_of_bag: Floats, titles: list[str] | None) -> Calibration:

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leafbound.model import Model
 from leafbound.results.tabular import Tabular
 from leafbound.runtime.arrays import Floats
+from leafbound.runtime.limits import check_memory
+from leafbound.trees.sample import Queries
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,3 +41,12 @@ class Contributions(Tabular):
         if parts.ndim == 2:
             return dict(zip(names, parts.T, strict=True))
         return {f"{name}_{k}": parts[:, k, j] for k in range(parts.shape[1]) for j, name in enumerate(names)}
+
+
+def explain(model: Model, queries: Queries, single_output: bool) -> Contributions:
+    job = f"A table of contributions for {queries.size:,} queries"
+    check_memory(16 * queries.X.size * model.outputs, job, "Ask for fewer queries at a time.")
+    values, prediction = model.contributions(queries), model.predict(queries)
+    if single_output:
+        values, prediction = values[:, 0], prediction[:, 0]
+    return Contributions(tuple(model.schema.names), values, prediction - values.sum(axis=-1), prediction)

@@ -1,6 +1,6 @@
 """What limits a fit, and what to do about it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from leafbound.results.findings import Finding, found, sentences
 from leafbound.results.localization import limited_by
 from leafbound.results.outlook import Gain, Outlook, outlook
 from leafbound.results.scores import auc, deviance, log_loss
-from leafbound.results.tabular import Prose, text_table
+from leafbound.results.tabular import Columns, Prose
 from leafbound.results.wild import WildRows, renumbered, wild_findings, wild_rows
 from leafbound.runtime.arrays import Floats
 from leafbound.theory.statements import Modulus
@@ -103,20 +103,19 @@ class Diagnosis(Prose):
         findings, steps = (tuple(renumbered(each, numbers) for each in own) for own in (self.findings, self.steps))
         return replace(self, findings=findings, steps=steps, verdict=sentences(findings), advice=sentences(steps))
 
-    def text(self) -> str:
-        steps = "".join(f"\n- {step}" for step in self.advice)
-        return f"{' '.join(self.verdict)}\n\nWhat to do next:{steps}\n\n{self._curve_as_text()}"
-
-    def _curve_as_text(self) -> str:
+    def _blocks(self) -> Iterable[str | Columns]:
+        yield " ".join(self.verdict)
+        yield "What to do next:" + "".join(f"\n- {step}" for step in self.advice)
         if curve := self.certified_curve:
             roots = np.sqrt([curve.approximation, curve.sampling, curve.risk])
-            table = text_table({"cell volume ×": curve.multiple, "bias": roots[0], "sd": roots[1], "rmse": roots[2]})
-            return f"What a refit would certify at other scales (projected from pilot trees):\n{table}"
+            yield "What a refit would certify at other scales (projected from pilot trees):"
+            yield {"cell volume ×": curve.multiple, "bias": roots[0], "sd": roots[1], "rmse": roots[2]}
+            return
         sizes = self.curve.leaf_size
         shown = np.unique(np.linspace(0, len(sizes) - 1, 9).round().astype(int))
         shown = np.union1d(shown, np.flatnonzero(sizes == self.best_leaf_size))
-        table = text_table({"leaf size": sizes[shown], "rmse": np.sqrt(self.curve.mse[shown])})
-        return f"The plain forest's out-of-bag error by leaf size (estimated):\n{table}"
+        yield "The plain forest's out-of-bag error by leaf size (estimated):"
+        yield {"leaf size": sizes[shown], "rmse": np.sqrt(self.curve.mse[shown])}
 
 
 def diagnose(model: Model) -> Diagnosis:

@@ -1,7 +1,7 @@
 """How a model does on new data, beside what its out-of-bag rows promised."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from textwrap import indent
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from leafbound.results.drift import Moved, find_moved
 from leafbound.results.findings import Finding, found, sentences
 from leafbound.results.scores import auc, deviance, log_loss
 from leafbound.results.segments import By, Losses, Segments, falling_short, measure_segments
-from leafbound.results.tabular import Prose, text_table
+from leafbound.results.tabular import Columns, Prose
 from leafbound.runtime.arrays import Floats
 from leafbound.spelling import figure
 from leafbound.trees.sample import Queries
@@ -80,8 +80,8 @@ class Evaluation(Prose):
     moved: tuple[Moved, ...] = ()
     segments: Segments | None = None
 
-    def text(self) -> str:
-        return _as_text(self.figures(), self.segments, self.verdict)
+    def _blocks(self) -> Iterable[str | Columns]:
+        return _as_blocks(self.figures(), self.segments, self.verdict)
 
     def figures(self) -> dict[str, tuple[str, str]]:
         """Each one on the new rows and out of bag, as text."""
@@ -119,8 +119,8 @@ class ClassEvaluation(Prose):
     moved: tuple[Moved, ...] = ()
     segments: Segments | None = None
 
-    def text(self) -> str:
-        return _as_text(self.figures(), self.segments, self.verdict)
+    def _blocks(self) -> Iterable[str | Columns]:
+        return _as_blocks(self.figures(), self.segments, self.verdict)
 
     def figures(self) -> dict[str, tuple[str, str]]:
         lines = {
@@ -252,9 +252,11 @@ def _concluded(
     ]
 
 
-def _as_text(lines: dict[str, tuple[str, str]], segments: Segments | None, verdict: tuple[str, ...]) -> str:
-    new, out_of_bag = np.array(list(lines.values())).T
-    table = text_table({"estimated": np.array(list(lines)), "new data": new, "out of bag": out_of_bag})
-    # An indented line is never wrapped.
-    by_segment = [] if segments is None else [indent(repr(segments), " ")]
-    return "\n\n".join([table, *by_segment, " ".join(verdict)])
+def _as_blocks(
+    figures: dict[str, tuple[str, str]], segments: Segments | None, verdict: tuple[str, ...]
+) -> Iterable[str | Columns]:
+    new, old = np.array(list(figures.values())).T
+    yield {"estimated": np.array(list(figures)), "new data": new, "out of bag": old}
+    if segments:
+        yield segments._shown()
+    yield " ".join(verdict)

@@ -5,6 +5,7 @@ from decimal import ROUND_CEILING, Context
 from string import Formatter
 from typing import Any, NamedTuple
 
+from leafbound.results.effect_sentences import EFFECT_SENTENCES
 from leafbound.spelling import figure, listing, row_listing
 
 NAMED_ROWS = 10
@@ -96,10 +97,13 @@ _SENTENCES = {
     "move": "{feature!r} is {event} in {share:.0%} of the new rows, against {training_share:.0%} in training.",
     "short_segments": "By {by!r}, the intervals cover clearly too little in {segments:listing}.",
     "unknown_class": "Rows of a class that training did not have count as errors: there are {rows:,}.",
+    **EFFECT_SENTENCES,
 }
 _FORMATS: dict[str, Callable[[Any], str]] = {
     "figure": figure,
     "listing": listing,
+    "size": lambda value: figure(abs(value)),
+    "moves": lambda value: "lowers" if value < 0 else "raises",
     "root": lambda square: figure(square**0.5),
     # A limit stays a limit only if it is rounded up.
     "root_up": lambda square: figure(float(Context(prec=4, rounding=ROUND_CEILING).create_decimal(square**0.5))),

@@ -12,6 +12,7 @@ from leafbound.plots.canvas import Axes
 from leafbound.plots.profile import draw_profile
 from leafbound.results.tabular import Tabular
 from leafbound.runtime.arrays import Floats
+from leafbound.trees.sample import Sample
 
 _POINTS, _MOST_POINTS = 25, 1000
 
@@ -59,11 +60,14 @@ class Profile(Answer):
         Its value at each point, in the user's terms.
     curve
         The label of each point's curve, such as "grade = 12"; empty without `by`.
+    quantity
+        What the curve is of.
     """
 
     feature: str
     value: np.ndarray
     curve: np.ndarray
+    quantity: str = "mean response"
 
     def columns(self) -> dict[str, np.ndarray]:
         figures = {name: values for name, values in super().columns().items() if name not in ("value", "curve")}
@@ -72,7 +76,7 @@ class Profile(Answer):
     def plot(self, ax: Axes | None = None, output: int = -1) -> Axes:
         """Draw each curve with its band. With several outputs or classes, `output` says which."""
         estimate, lower, upper = (v.reshape(len(v), -1)[:, output] for v in (self.estimate, self.lower, self.upper))
-        return draw_profile(self.feature, self.value, self.curve, estimate, lower, upper, self.basis, ax)
+        return draw_profile(self.feature, self.value, self.curve, estimate, lower, upper, self.basis, ax, self.quantity)
 
 
 def profile(
@@ -80,7 +84,7 @@ def profile(
     feature: str | int,
     by: Mapping[str | int, Sequence[Any]],
     values: Sequence[Any] | None,
-    at: Floats | None,
+    at: Floats | Sample,
     level: float,
     single_output: bool,
 ) -> Profile:

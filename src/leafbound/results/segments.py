@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from leafbound.features.columns import Column
 from leafbound.features.encoding import Feature, learn_feature
 from leafbound.features.schema import Schema
 from leafbound.features.tables import as_table
 from leafbound.features.vectors import read_columns, response_name
-from leafbound.results.tabular import Tabular, text_table
+from leafbound.results.tabular import Columns, Tabular
 from leafbound.results.values import Cut, cut
-from leafbound.runtime.arrays import Floats, Ints
+from leafbound.runtime.arrays import Bools, Floats, Ints
 from leafbound.spelling import figure, listing
 
-RANGES, _MOST_LEVELS = 5, 100
+RANGES, MOST_LEVELS = 5, 100
 # A segment is short if it misses this many times the share allowed, which chance does to any segment this seldom.
 _MATERIAL, _CHANCE = 1.25, 0.01
 
@@ -47,6 +48,8 @@ class Segments(Tabular):
         The number of rows. The other figures are weighted means, as in `evaluate`.
     """
 
+    _rows_shown = 1000
+
     by: str
     segment: np.ndarray
     rows: Ints
@@ -67,9 +70,8 @@ class Segments(Tabular):
             if values is not None
         }
 
-    def __repr__(self) -> str:
-        columns = {f"by {self.by}": self.segment} | {name: np.array(cells) for name, cells in self.spelled().items()}
-        return text_table(columns, most=len(self))
+    def _shown(self) -> Columns:
+        return {f"by {self.by}": self.segment} | {name: np.array(cells) for name, cells in self.spelled().items()}
 
 
 def read_by(by: Any, X: Any, schema: Schema, weight: Floats | None) -> By | None:
@@ -81,20 +83,28 @@ def read_by(by: Any, X: Any, schema: Schema, weight: Floats | None) -> By | None
         table.names or schema.names,
         np.ones(table.shape[0], bool) if weight is None else weight / weight.max() > 0,
     )
-    if isinstance(by, str | int | np.integer):
-        if by not in (names if isinstance(by, str) else range(len(names))):
-            raise ValueError(f"by={by!r} is no column of X. Its columns are {listing(names)}.")
-        position = names.index(by) if isinstance(by, str) else int(by)
-        name, column = names[position], table.column(position, f"Column {names[position]!r}")
-    else:
-        columns, name = read_columns(by, "by"), response_name(by) or "segment"
-        if len(columns) != 1 or len((column := columns[0]).missing) != len(keep):
-            raise ValueError(f"by must name a column of X, or hold one value for each of its {len(keep):,} rows.")
+    if not isinstance(by, str | int | np.integer):
+        return by_values(by, keep)
+    if by not in (names if isinstance(by, str) else range(len(names))):
+        raise ValueError(f"by={by!r} is no column of X. Its columns are {listing(names)}.")
+    position = names.index(by) if isinstance(by, str) else int(by)
+    return _by_column(names[position], table.column(position, f"Column {names[position]!r}"), keep)
+
+
+def by_values(by: Any, keep: Bools) -> By:
+    """From one value for each row, of which those that `keep` marks are cut."""
+    columns = read_columns(by, "by")
+    if len(columns) != 1 or len(columns[0].missing) != len(keep):
+        raise ValueError(f"by must name a column of X, or hold one value for each of its {len(keep):,} rows.")
+    return _by_column(response_name(by) or "segment", columns[0], keep)
+
+
+def _by_column(name: str, column: Column, keep: Bools) -> By:
     feature = learn_feature(name, column, keep)
     return by_feature(feature, feature.encode(column)[keep])
 
 
-def by_feature(feature: Feature, x: Floats, levels: int = _MOST_LEVELS, fewest_rows: int = 1) -> By:
+def by_feature(feature: Feature, x: Floats, levels: int = MOST_LEVELS, fewest_rows: int = 1) -> By:
     ranges = int(np.clip(len(x) // fewest_rows, 1, RANGES))
     return By(feature.name, cut(feature, x, ranges, levels, fewest_rows))
 

@@ -1,19 +1,25 @@
 """Results that hold one entry for each query: they print as a table, and convert to a dataframe."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import Any
+from textwrap import indent
+from typing import Any, ClassVar
 
 import narwhals as nw
 import numpy as np
 
 from leafbound.spelling import figure, printable, wrapped
 
-_SHOWN_ROWS = 10
+Columns = dict[str, np.ndarray]
+
+_SHOWN_ROWS, _MOST_ROWS = 10, 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tabular:
+    _rows_shown: ClassVar[int] = _SHOWN_ROWS
+
     def columns(self) -> dict[str, np.ndarray]:
         """The fields that are arrays."""
         columns: dict[str, np.ndarray] = {}
@@ -34,7 +40,10 @@ class Tabular:
         return len(next(iter(self.columns().values())))
 
     def __repr__(self) -> str:
-        return "\n".join(filter(None, [text_table(self._shown()), wrapped(self._note())]))
+        return "\n".join(filter(None, [text_table(self._shown(), self._rows_shown), wrapped(self._note())]))
+
+    def _blocks(self) -> Iterable[str | Columns]:
+        return abridged(self._shown(), self._rows_shown), self._note()
 
     def _shown(self) -> dict[str, np.ndarray]:
         return self.columns()
@@ -45,21 +54,30 @@ class Tabular:
 
 class Prose(ABC):
     @abstractmethod
+    def _blocks(self) -> Iterable[str | Columns]:
+        """Paragraphs and tables. A line that starts with "- " is an item of a list."""
+
     def text(self) -> str:
         """As it prints, but with no line broken."""
+        blocks = (
+            each if isinstance(each, str) else indent(text_table(each, _MOST_ROWS), "  ") for each in self._blocks()
+        )
+        return "\n\n".join(filter(None, blocks))
 
     def __repr__(self) -> str:
         return wrapped(self.text())
 
 
-def text_table(columns: dict[str, np.ndarray], most: int = _SHOWN_ROWS) -> str:
-    """Aligned columns. Past `most` rows, the middle is left out."""
-    rows = len(next(iter(columns.values())))
-    half = most // 2
-    shown = [*range(half), None, *range(rows - half, rows)] if rows > most else list(range(rows))
-    cells = [
-        [_cell(name), *("..." if i is None else _cell(values[i]) for i in shown)] for name, values in columns.items()
-    ]
+def abridged(columns: Columns, most: int) -> Columns:
+    """Past `most` rows, the middle is left out."""
+    if len(next(iter(columns.values()))) <= most:
+        return columns
+    return {name: np.array([*own[: most // 2], "...", *own[-(most // 2) :]], object) for name, own in columns.items()}
+
+
+def text_table(columns: Columns, most: int = _SHOWN_ROWS) -> str:
+    """Aligned columns."""
+    cells = [[_cell(name), *map(_cell, values)] for name, values in abridged(columns, most).items()]
     aligned = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
     return "\n".join("  ".join(line).rstrip() for line in zip(*aligned, strict=True))
 

@@ -5,6 +5,7 @@ LIMITS = {
     "columns": 100_000,
     "levels": 1_000_000,
     "classes": 1_000,
+    "arms": 100,
     "outputs": 1_000,
     "trees": 100_000,
 }

@@ -12,6 +12,7 @@ import numba
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_FEW_CELLS = 300_000
 # n_jobs and verbose. A pool's own threads see the default, so tasks that start tasks run them in turn.
 _setting = ContextVar("setting", default=(1, False))
 
@@ -47,6 +48,11 @@ def run_all(function: Callable[[Task], Result], tasks: Sequence[Task], label: st
         return list(tracked(pool.map(function, tasks), len(tasks), label))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def side_by_side(fit: Callable[[Task], Result], tasks: Sequence[Task], cells: int) -> list[Result]:
+    """Several fits to a table of this size. A small one cannot keep the threads busy, so then each gets its own."""
+    return run_all(fit, tasks) if cells <= _FEW_CELLS else list(map(fit, tasks))
 
 
 def tracked(results: Iterable[Result], total: int, label: str) -> Iterable[Result]:

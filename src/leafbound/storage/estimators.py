@@ -10,7 +10,9 @@ from zipfile import ZipFile
 import numpy as np
 
 from leafbound.archive.container import HEADER, Reader, Writer, blaming, require
+from leafbound.effects.model import CausalModel
 from leafbound.estimators.base import BaseForest
+from leafbound.estimators.causal import CausalForest
 from leafbound.estimators.classifiers import BaseClassifier, BoostedForestClassifier, HonestForestClassifier
 from leafbound.estimators.estimator import Estimator
 from leafbound.estimators.regressors import BoostedForestRegressor, HonestForestRegressor, LocalLinearForestRegressor
@@ -19,6 +21,7 @@ from leafbound.learners.part import Record
 from leafbound.learners.tuning.settings import check_n_jobs
 from leafbound.model import Model
 from leafbound.results.served import ServedModel
+from leafbound.storage.effects import read_causal, write_causal
 from leafbound.storage.fitted import read_model, write_model
 from leafbound.storage.serving import read_served, write_served
 from leafbound.storage.values import decode_value, decode_values, encode_value, encode_values
@@ -27,21 +30,24 @@ from leafbound.theory.arguments import flag
 
 Restored = TypeVar("Restored", bound=Estimator[Any])
 
-ESTIMATORS: dict[str, type[BaseForest]] = {
+ESTIMATORS: dict[str, type[Estimator[Any]]] = {
     "regressor": HonestForestRegressor,
     "classifier": HonestForestClassifier,
     "local_linear": LocalLinearForestRegressor,
     "boosted": BoostedForestRegressor,
     "boosted_classifier": BoostedForestClassifier,
+    "causal": CausalForest,
 }
 
 
-def write_file(estimator: BaseForest, path: StrPath, rows: bool = True, is_shard: bool = False) -> None:
+def write_file(estimator: Estimator[Any], path: StrPath, rows: bool = True, is_shard: bool = False) -> None:
     """The outside view is completed first, so that no reader need fit anything. A shard has no use for one."""
     kind = next((name for name, known in ESTIMATORS.items() if type(estimator) is known), None)
     if kind is None:
         raise TypeError(f"save(model, path) takes one of leafbound's own estimators, got a {type(estimator).__name__}.")
     model, classes = estimator._model, encode_value(getattr(estimator, "classes_", None))
+    if isinstance(model, CausalModel) and not rows:
+        raise ValueError("A causal forest's averages and intervals come from its rows, so it is saved with them.")
     header = STAMP | describe(estimator, model.seed) | {"estimator": kind, "classes": classes, "rows": rows}
     with atomic_path(path) as temporary, temporary.open("wb") as stream, ZipFile(stream, "w") as archive:
         if isinstance(model, ServedModel):
@@ -49,17 +55,20 @@ def write_file(estimator: BaseForest, path: StrPath, rows: bool = True, is_shard
             return
         file = Writer(archive)
         with estimator._threads():
+            if isinstance(model, CausalModel):
+                file.finish(header | write_causal(file, model))
+                return
             if not is_shard:
                 model.complete_outside()
             file.finish(header | (write_model if rows else write_served)(file, model))
 
 
-def read_file(path: StrPath) -> BaseForest:
+def read_file(path: StrPath) -> Estimator[Any]:
     with Path(path).open("rb") as stream:
         return _read_stream(stream, os.fstat(stream.fileno()).st_size, path)
 
 
-def _read_stream(stream: BinaryIO, size: int, path: StrPath) -> BaseForest:
+def _read_stream(stream: BinaryIO, size: int, path: StrPath) -> Estimator[Any]:
     with blaming(f"{path} is not a leafbound model file, or is cut short"):
         archive = ZipFile(stream)
         require(HEADER in archive.namelist(), f"it holds no {HEADER}")
@@ -70,6 +79,9 @@ def _read_stream(stream: BinaryIO, size: int, path: StrPath) -> BaseForest:
         header = upgraded(file.header)
         estimator = restore(ESTIMATORS[header["estimator"]], header)
         with estimator._threads():
+            if not isinstance(estimator, BaseForest):
+                estimator._adopt(read_causal(file, header))
+                return estimator
             if flag("rows", header["rows"]):
                 model: Any = read_model(file, header, estimator._estimand, estimator._parts)
             else:

@@ -55,7 +55,7 @@ def write_model(file: Writer, model: Model) -> Record:
     return {
         "schema": write_schema(model.schema),
         "seed": model.seed,
-        "sample": _write_sample(file, model.sample),
+        "sample": write_sample(file, model.sample),
         "plan": _write_plan(file, model.plan),
         "curve": model.measured_curve and _write_curve(file, model.measured_curve),
         "link": model.blend.link.name.lower(),
@@ -73,7 +73,7 @@ def read_model(file: Reader, header: Record, estimand: type[Estimand], kinds: Se
     """A model of this estimand, with parts of these kinds."""
     schema = read_schema(header["schema"])
     settings = read_settings(decode_values(header["settings"]), len(schema.features), estimand)
-    sample = _read_sample(file, header["sample"], schema.level_counts)
+    sample = read_sample(file, header["sample"], schema.level_counts)
     plan = _read_plan(
         file, header["plan"], sample, settings.smoothness.resolve(schema.names) if settings.smoothness else None
     )
@@ -120,20 +120,28 @@ def _read_outside(file: Reader, forests: ForestFormat, record: Record, blend: Bl
     return outside
 
 
+def write_blend(file: Writer, blend: Blend) -> Record:
+    """One beside a file's main model, with its own plain forest. Its sample is left to the caller."""
+    plain, forests = blend.plain, ForestFormat(blend.plain.sample)
+    forests.write(file, "forest", plain.forest)
+    plan, link = _write_plan(file, plain.plan), blend.link.name.lower()
+    return {"plan": plan, "link": link, "parts": write_parts(file, forests, blend)}
+
+
+def read_blend(
+    file: Reader, record: Record, estimand: Estimand, kinds: Sequence[type[Part]], modulus: Modulus | None
+) -> Blend:
+    forests, plan = ForestFormat(estimand.sample), _read_plan(file, record["plan"], estimand.sample, modulus)
+    plain = PlainForest(estimand, Growth(forests.read(file, "forest", plan.honesty), plan, None))
+    return Blend(plain, read_parts(file, forests, record["parts"], plain, kinds), kinds, Link[record["link"].upper()])
+
+
 def _write_tamed(file: Writer, tamed: Tamed) -> Record:
     """Its rows are the model's leading ones, so only the tamed responses are new."""
-    plain = tamed.blend.plain
-    forests = ForestFormat(plain.sample)
-    forests.write(file, "forest", plain.forest)
+    sample = tamed.blend.plain.sample
     file.integers("rows", tamed.rows)
-    file.floats("y", plain.sample.y[tamed.rows[tamed.rows < plain.sample.size]].ravel())
-    return {
-        "rows": plain.sample.size,
-        "plan": _write_plan(file, plain.plan),
-        "link": tamed.blend.link.name.lower(),
-        "parts": write_parts(file, forests, tamed.blend),
-        "forward": write_forward(tamed.forward),
-    }
+    file.floats("y", sample.y[tamed.rows[tamed.rows < sample.size]].ravel())
+    return {"rows": sample.size, **write_blend(file, tamed.blend), "forward": write_forward(tamed.forward)}
 
 
 def _read_tamed(file: Reader, record: Record, blend: Blend) -> Tamed:
@@ -143,20 +151,12 @@ def _read_tamed(file: Reader, record: Record, blend: Blend) -> Tamed:
     require(sample.size == size and 0 < len(rows) < size and (np.diff(rows) > 0).all(), "the tamed rows are wrong")
     y[changed] = file.finite("y", len(changed), y.shape[1])
     require(np.abs(y).max() <= _SCALE, "a response is out of range")
-    forests = ForestFormat(sample := replace(sample, y=y))
-    plan = _read_plan(file, record["plan"], sample, blend.plain.plan.modulus)
-    plain = PlainForest(
-        type(blend.plain.estimand)(sample), Growth(forests.read(file, "forest", plan.honesty), plan, None)
-    )
-    shares = read_parts(file, forests, record["parts"], plain, blend.kinds)
-    return Tamed(
-        rows,
-        Blend(plain, shares, blend.kinds, Link[record["link"].upper()]),
-        read_forward(record["forward"], y.shape[1]),
-    )
+    estimand = type(blend.plain.estimand)(replace(sample, y=y))
+    own = read_blend(file, record, estimand, blend.kinds, blend.plain.plan.modulus)
+    return Tamed(rows, own, read_forward(record["forward"], y.shape[1]))
 
 
-def _write_sample(file: Writer, sample: Sample) -> Record:
+def write_sample(file: Writer, sample: Sample) -> Record:
     file.floats("sample/X", sample.X)
     file.floats("sample/y", sample.y)
     file.floats("sample/weightless", sample.weightless)
@@ -173,7 +173,7 @@ def _write_sample(file: Writer, sample: Sample) -> Record:
     }
 
 
-def _read_sample(file: Reader, record: Record, level_counts: Ints) -> Sample:
+def read_sample(file: Reader, record: Record, level_counts: Ints) -> Sample:
     rows, outputs = whole("rows", record["rows"]), whole("outputs", record["outputs"])
     weightless_rows = whole("weightless_rows", record["weightless_rows"], smallest=0)
     check_limit("rows", rows + weightless_rows)
@@ -184,13 +184,18 @@ def _read_sample(file: Reader, record: Record, level_counts: Ints) -> Sample:
     _check_cells(weightless, level_counts, unseen=True)
     y = file.matrix("sample/y", rows, outputs)
     require(np.abs(y).max() <= _SCALE, "a response is out of range")
-    weight = file.vector("sample/weight", rows) if flag("weighted", record["weighted"]) else None
-    require(weight is None or (weight.min() >= 1 / _SCALE and weight.max() == 1), "a weight is out of range")
+    weight = read_row_weights(file, "sample/weight", rows) if flag("weighted", record["weighted"]) else None
     sizes = file.integers("sample/unit_sizes", below=rows)
     require(len(sizes) >= 2 and sizes.all() and sizes.sum() == rows, "the units do not divide the rows")
     origin = file.integers("sample/origin", rows, below=rows + weightless_rows)
     require(np.bincount(origin).max() == 1, "two rows have one place in the table")
     return Sample(X, y, weight, bounds_of(sizes), origin, weightless, level_counts, flag("repeats", record["repeats"]))
+
+
+def read_row_weights(file: Reader, name: str, rows: int) -> Floats:
+    weight = file.vector(name, rows)
+    require(weight.min() >= 1 / _SCALE and weight.max() == 1, "a weight is out of range")
+    return weight
 
 
 def _check_cells(X: Floats, level_counts: Ints, unseen: bool) -> None:

@@ -72,15 +72,19 @@ class Holder(_Statement):
         return hash(tuple(frozenset(part.items()) if isinstance(part, dict) else part for part in parts))
 
     def __str__(self) -> str:
+        return self.about("the mean response")
+
+    def about(self, quantity: str) -> str:
+        """The statement as a sentence about this quantity."""
         if isinstance(self.L, float):
             power = "" if self.beta == 1 else f" to the power {_show(self.beta)}"
             return (
-                f"Between two points, the mean response changes by at most {_show(self.L)} times "
+                f"Between two points, {quantity} changes by at most {_show(self.L)} times "
                 f"their Euclidean distance{power}."
             )
         power, orders = ("", "") if self.beta == 1 else (" to the power beta", f" and beta = {_show(self.beta)}")
         return (
-            "Between two points, the mean response changes by at most the sum over features of L times "
+            f"Between two points, {quantity} changes by at most the sum over features of L times "
             f"the feature's change{power}, where L = {_show(self.L)}{orders}."
         )
 

@@ -138,6 +138,12 @@ class Sample(Recomputes):
         rows[self.origin] = np.arange(self.size)
         return rows
 
+    def in_table(self, values: Floats) -> Floats:
+        """Values of the sample's rows in the user's order, with NaN for a row of weight zero."""
+        table = np.full((self.table_size, *values.shape[1:]), np.nan)
+        table[self.origin] = values
+        return table
+
     def as_given(self) -> Queries:
         """The user's whole table as out-of-bag queries, in the user's order."""
         rows = self.places()

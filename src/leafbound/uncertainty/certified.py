@@ -13,7 +13,7 @@ from leafbound.theory.critical import half_width
 from leafbound.theory.statements import Noise
 from leafbound.trees.grower import median_cells
 from leafbound.trees.honesty import Honesty
-from leafbound.trees.sample import Queries
+from leafbound.trees.sample import Queries, Sample
 from leafbound.uncertainty.errors import ErrorModel, Errors, Formula
 from leafbound.uncertainty.functionals import BACKGROUND_ROWS, Functionals, by_unit, partial_means, signed_weights
 from leafbound.weights.certificate import EXACT_BUDGET, Certificate
@@ -30,7 +30,8 @@ class CertifiedFormula(Formula):
         """b² and σ²Σw², from the worst bias b and Σw²."""
         prediction, bias, squares = np.broadcast_arrays(parts[0].prediction, parts[0].bias, parts[0].squares)
         sampling = self.noise.max_sd**2 * squares
-        return Errors(prediction, bias**2, sampling, np.zeros_like(bias), np.sqrt(bias**2 + sampling))
+        # Moving a prediction into the range only brings it nearer to the truth.
+        return Errors(self.range.clip(prediction), bias**2, sampling, np.zeros_like(bias), np.sqrt(bias**2 + sampling))
 
     def half_width(self, errors: Errors, alpha: float, sides: int) -> Floats:
         return half_width(np.sqrt(errors.approximation), np.sqrt(errors.sampling), alpha, self.noise.tails, sides)
@@ -61,8 +62,8 @@ class CertifiedErrors(ErrorModel):
         estimate, bias, sd = functionals.by_block(lambda which: self._terms(functionals.take(which)[0]))
         return self.formula.answer(Errors(estimate, (bias + more_bias) ** 2, sd**2, np.zeros_like(estimate), sd), level)
 
-    def _band(self, features: list[int], points: Floats, at: Floats | None, level: float) -> Floats:
-        rows, weight, gap = (at, None, 0.0) if at is not None else self._background(features)
+    def _band(self, features: list[int], points: Floats, at: Floats | Sample, level: float) -> Floats:
+        rows, weight, gap = self._background(at, features) if isinstance(at, Sample) else (at, None, 0.0)
         return self._answer(partial_means(rows, weight, features, points), 1 - (1 - level) / len(points), gap)
 
     def _terms(self, functionals: Functionals) -> tuple[Floats, ...]:
@@ -80,16 +81,16 @@ class CertifiedErrors(ErrorModel):
         sd = self.noise.max_sd * (np.sqrt((totals**2).sum(axis=1)) + loose)
         return np.broadcast_arrays(functionals.coefficients @ figures[:, 2:], bias[:, None], sd[:, None])
 
-    def _background(self, features: list[int]) -> tuple[Floats, Floats, float]:
+    def _background(self, sample: Sample, features: list[int]) -> tuple[Floats, Floats, float]:
         """Points that stand for the training rows, their weights, and the most that this moves a mean of f.
 
         Each is the median of a cell of similar rows, so a row's f is within ρ of that at its cell's point.
         """
-        X, weight = self.sample.X.copy(), self.sample.row_weights
+        X, weight = sample.X.copy(), sample.row_weights
         if len(X) <= BACKGROUND_ROWS:
             return X, weight, 0.0
         X[:, features] = X[0, features]
-        tree = median_cells(X, self.sample, self.plan, len(X) // BACKGROUND_ROWS)
+        tree = median_cells(X, sample, self.plan, len(X) // BACKGROUND_ROWS)
         cells = np.split(tree.members, tree.member_bounds[1:-1])
         points = np.array([np.sort(X[cell], axis=0)[len(cell) // 2] for cell in cells])
         changes = self.certificate.change(X[tree.members], points.repeat(tree.occupancy, axis=0))

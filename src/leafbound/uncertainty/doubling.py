@@ -40,12 +40,13 @@ def measure_fall(blend: Blend, refit: Callable[[Sample], Blend]) -> Fall:
 def _last_doubling(small: Blend, whole: Blend) -> Floats:
     """Its part of the fall from the small sample to the whole, if the risk falls as n^−γ. Their gauges give γ."""
     growth = whole.plain.sample.unit_count / small.plain.sample.unit_count
-    shrinkage = ratio(_gauged_risk(small), _gauged_risk(whole))
+    shrinkage = ratio(gauged_risk(small), gauged_risk(whole))
     exponent = np.clip(np.log(np.maximum(shrinkage, 1)) / np.log(growth), EXPONENTS[0], EXPONENTS[-1])
     return (2**exponent - 1) / (growth**exponent - 1)
 
 
-def _gauged_risk(blend: Blend) -> Floats:
+def gauged_risk(blend: Blend) -> Floats:
+    """The mean over typical rows, as the parts' own gauges have it."""
     sample = blend.plain.sample
     gauges, formula = gauged(blend, blend, sample.unit_count)
     sums = gauges(sample.leading(TYPICAL_ROWS))

@@ -11,7 +11,7 @@ import numpy as np
 
 from leafbound.estimands.ranges import Range
 from leafbound.runtime.arrays import Floats
-from leafbound.trees.sample import Queries
+from leafbound.trees.sample import Queries, Sample
 from leafbound.uncertainty.functionals import Functionals
 from leafbound.weights.sums import LocalSums
 from leafbound.weights.weights import WeightBlock
@@ -74,16 +74,16 @@ class ErrorModel(ABC):
     def _answer(self, functionals: Functionals, level: float) -> Floats: ...
 
     @abstractmethod
-    def _band(self, features: list[int], points: Floats, at: Floats | None, level: float) -> Floats: ...
+    def _band(self, features: list[int], points: Floats, at: Floats | Sample, level: float) -> Floats: ...
 
     def answer(self, functionals: Functionals, level: float) -> Floats:
         """`Formula.answer` for each functional alone: (4, functionals, outputs)."""
         return _within(self.formula.range.of_sums(functionals.coefficients), self._answer(functionals, level))
 
-    def band(self, features: list[int], points: Floats, at: Floats | None, level: float) -> Floats:
+    def band(self, features: list[int], points: Floats, at: Floats | Sample, level: float) -> Floats:
         """The same for the mean of f with `features` set to each of `points`, with limits that hold for all at once.
 
-        The mean is over the rows `at`, or else over the training table.
+        The mean is over the rows `at`. Those of a sample have its weights, and a few may stand for all.
         """
         return _within(self.formula.range, self._band(features, points, at, level))
 

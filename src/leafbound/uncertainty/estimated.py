@@ -7,7 +7,7 @@ import numpy as np
 
 from leafbound.learners.blend import Blend
 from leafbound.runtime.arrays import Floats
-from leafbound.trees.sample import Queries
+from leafbound.trees.sample import Queries, Sample
 from leafbound.uncertainty.calibrated import Calibrated, pointwise_alpha
 from leafbound.uncertainty.errors import ErrorModel
 from leafbound.uncertainty.extrapolation import Extrapolation
@@ -26,7 +26,8 @@ def gauged(
     """The gauges of both blends' parts, and the formula for their sums, with its levels yet to be set."""
     parts = blend.shares | best.shares
     terms = [Term(blend.shares.get(part, 0), best.shares.get(part, 0), part.coefficients) for part in parts]
-    return Gauges(parts, extrapolation), EstimatedFormula(terms, units, blend.range)
+    formula = EstimatedFormula(terms, units, blend.range, widening=blend.plain.estimand.widening)
+    return Gauges(parts, extrapolation), formula
 
 
 class EstimatedErrors(ErrorModel):
@@ -51,11 +52,12 @@ class EstimatedErrors(ErrorModel):
     def _answer(self, functionals: Functionals, level: float) -> Floats:
         return np.stack([self.formula.answer(each.errors(), level) for each in self._calibrated(functionals)], axis=-1)
 
-    def _band(self, features: list[int], points: Floats, at: Floats | None, level: float) -> Floats:
-        rows, weight = (at, None) if at is not None else self._background(features, points[len(points) // 2])
+    def _band(self, features: list[int], points: Floats, at: Floats | Sample, level: float) -> Floats:
+        middle = points[len(points) // 2]
+        rows, weight = self._background(at, features, middle) if isinstance(at, Sample) else (at, None)
         functionals = partial_means(rows, weight, features, points)
         unbalanced = np.zeros((len(points), self.sample.y.shape[1]))
-        if at is None and len(rows) < self.sample.size:
+        if isinstance(at, Sample) and len(rows) < at.size:
             # The background stands for all rows. Neighbours in its order differ only by what it fails to balance.
             steps = np.diff(self.best.predict(Queries(functionals.X)).reshape(len(points), len(rows), -1), axis=1)
             unbalanced = ((steps - steps[len(points) // 2]) ** 2).mean(axis=1) / (2 * len(rows))
@@ -76,10 +78,10 @@ class EstimatedErrors(ErrorModel):
         figures = self._collect(Queries(functionals.X), single)
         return (Calibrated(self.best, k, functionals, figures[:, k]) for k in range(figures.shape[1]))
 
-    def _background(self, features: list[int], middle: Floats) -> tuple[Floats, Floats | None]:
+    def _background(self, sample: Sample, features: list[int], middle: Floats) -> tuple[Floats, Floats | None]:
         """Training rows and their weights: evenly spaced in the order of their predictions, so that few will do."""
-        spaced = self.sample.spaced_rows(_CANDIDATE_ROWS)
-        X, weight = self.sample.X[spaced], self.sample.row_weights[spaced]
+        spaced = sample.spaced_rows(_CANDIDATE_ROWS)
+        X, weight = sample.X[spaced], sample.row_weights[spaced]
         if len(X) <= BACKGROUND_ROWS:
             return X, weight
         X[:, features] = middle

@@ -43,7 +43,7 @@ class LocalScale:
         sizes /= typical or 1
 
         self.near = Average(weights, np.column_stack([residuals, sizes]))
-        self.noise = Average(_noise_weights(sample, sizes), sizes[:, None])
+        self.noise = Average(small_forest(sample, sizes), sizes[:, None])
         logs = np.log(QUIETEST + np.column_stack([self.near(rows)[:, 1], self.noise(rows)]))
         self.powers = _choose_powers(sample, sizes, logs) if typical else np.zeros(2)
         by_forests = (logs * self.powers).sum(axis=1)
@@ -70,10 +70,11 @@ class LocalScale:
         return [np.exp(sum_of(trends, X, prediction)) for trends in self.tails]
 
 
-def _noise_weights(sample: Sample, sizes: Floats) -> Weights:
+def small_forest(sample: Sample, values: Floats) -> Weights:
+    """A quick one, whose cuts follow these values."""
     share = min(0.5, _ROWS_PER_NOISE_TREE / sample.size)
     plan = Plan(occupancy=max(int(np.sqrt(share * sample.size)), 5), share=share)
-    return Weights(Grower(sample, FIXED_SEED).grow(sizes[:, None], plan, range(_NOISE_TREES)), sample)
+    return Weights(Grower(sample, FIXED_SEED).grow(values[:, None], plan, range(_NOISE_TREES)), sample)
 
 
 def _choose_powers(sample: Sample, sizes: Floats, logs: Floats) -> Floats:

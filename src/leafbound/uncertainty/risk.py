@@ -75,6 +75,7 @@ class EstimatedFormula(Formula):
     units: int
     range: Range
     levels: Floats = field(default_factory=NEUTRAL_LEVELS.copy)
+    widening: float = C.WIDENING
 
     def risks(self, parts: list[LocalSums]) -> Risks:
         (undetected, scale, variance_scale, _), pairs = self.levels, list(zip(self.terms, parts, strict=True))
@@ -93,7 +94,7 @@ class EstimatedFormula(Formula):
             approximation=self.levels[3] * np.maximum(risks.of_prediction - risks.variance, 0) + beyond,
             sampling=risks.variance,
             shift=risks.centre - risks.prediction,
-            margin=np.sqrt(C.WIDENING * risks.of_centre + beyond),
+            margin=np.sqrt(self.widening * risks.of_centre + beyond),
         )
 
     def half_width(self, errors: Errors, alpha: float, sides: int) -> Floats:

@@ -59,8 +59,7 @@ def _category_basis(feature: int, codes: Floats, most: int) -> Basis | None:
 
 def _number_basis(feature: int, x: Floats, spline_columns: int) -> Basis | None:
     """A line in the values, one in their normal scores if they are skewed, a spline, and a mark for missing cells."""
-    ordered = np.sort(x)
-    ordered = ordered[: np.searchsorted(ordered, np.nan)].clip(-_LARGEST, _LARGEST)
+    ordered = observed_values(x)
     if not len(ordered):
         return None
     lowest, span, missing = ordered[0], ordered[-1] - ordered[0], len(ordered) < len(x)
@@ -68,7 +67,7 @@ def _number_basis(feature: int, x: Floats, spline_columns: int) -> Basis | None:
         mark = Curve(feature, np.array([0.0, 1.0]), np.array([[0.0], [0.0], [_MARK]]))
         return Basis(mark, [mark], mark) if missing else None
 
-    inner, mass = _quantile_knots(ordered, C.KNOTS if spline_columns else C.FEW_KNOTS)
+    inner, mass = quantile_knots(ordered, C.KNOTS if spline_columns else C.FEW_KNOTS)
     # Where the offset dwarfs the range, rounding must not merge the outer knots with their neighbours.
     outer = np.nextafter([lowest - _REACH * span, ordered[-1] + _REACH * span], [-np.inf, np.inf])
     knots, unit = np.concatenate([outer[:1], inner, outer[1:]]), (ordered - lowest) / span
@@ -95,7 +94,13 @@ def _number_basis(feature: int, x: Floats, spline_columns: int) -> Basis | None:
     return Basis(term(score if skewed else line, missing), own, term(score, missing))
 
 
-def _quantile_knots(ordered: Floats, most: int) -> tuple[Floats, Floats]:
+def observed_values(x: Floats) -> Floats:
+    """In rising order."""
+    ordered = np.sort(x)
+    return ordered[: np.searchsorted(ordered, np.nan)].clip(-_LARGEST, _LARGEST)
+
+
+def quantile_knots(ordered: Floats, most: int) -> tuple[Floats, Floats]:
     """Knots at quantiles that crowd towards the tails, and the share of the rows that each stands for."""
     distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
     if len(distinct) > most:

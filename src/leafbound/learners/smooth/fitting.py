@@ -11,6 +11,7 @@ from leafbound.learners.smooth.basis import Basis, feature_bases
 from leafbound.learners.smooth.folds import Fit, LeastSquares, fit_design
 from leafbound.learners.smooth.model import SmoothFit
 from leafbound.learners.smooth.search import search
+from leafbound.learners.smooth.shapes import fit_shapes
 from leafbound.learners.smooth.surface import Surface
 from leafbound.runtime.arrays import Floats, Ints
 from leafbound.runtime.blas import one_blas_thread
@@ -74,6 +75,22 @@ def fit_smooth(sample: Sample, link: Link, importances: Floats, rival: Floats) -
         return [fit for fit in candidates if _could_earn_share(sample, fit.out_of_bag, rival)]
 
 
+def fit_few_shapes(sample: Sample, importances: Floats) -> SmoothFit:
+    """Always on the scale of y, and flat where nothing shows."""
+    rows = _leading_rows(sample, C.SHAPE_ROWS)
+    y, outputs = sample.y[: len(rows.X)], []
+    flat = np.broadcast_to(sample.mean(y), y.shape)
+    with one_blas_thread:
+        favoured = _favoured(rows.X, y, importances)
+        for k in range(y.shape[1]):
+            problem, centre, scale = _newton_step(rows, Link.IDENTITY, y, flat, k)
+            surface, held_out = fit_shapes(problem, sample.level_counts, favoured)
+            surface = replace(surface, intercept=centre + scale * surface.intercept, additive=scale * surface.additive)
+            limits = _margin_limits(Link.IDENTITY, y[:, k], centre)
+            outputs.append(_Output(surface, limits, 0.0, centre + scale * held_out))
+    return _assemble(sample, Link.IDENTITY, outputs)
+
+
 def _assemble(sample: Sample, link: Link, outputs: list[_Output]) -> SmoothFit:
     surfaces, limits, deviations, held_out = zip(*outputs, strict=True)
     fit = SmoothFit(link, surfaces, np.array(limits).T.copy(), np.array(deviations), np.empty(0))
@@ -93,8 +110,8 @@ def _could_earn_share(sample: Sample, held_out: Floats, rival: Floats) -> bool:
     return bool(sample.mean(slope)[0] + sample.standard_error(slope)[0] > 0)
 
 
-def _leading_rows(sample: Sample) -> _Rows:
-    most = min(_MOST_ROWS, _MOST_CELLS // sample.X.shape[1])
+def _leading_rows(sample: Sample, most: int = _MOST_ROWS) -> _Rows:
+    most = min(most, _MOST_CELLS // sample.X.shape[1])
     units = min(max(int(np.searchsorted(sample.unit_bounds, most)), C.FOLDS), sample.unit_count)
     size, fold_bounds = sample.unit_bounds[units], sample.fold_bounds(C.FOLDS, units)
     return _Rows(sample.X[:size], sample.row_weights[:size], sample.unit_bounds[:units], fold_bounds)
@@ -107,7 +124,7 @@ def _favoured(X: Floats, y: Floats, importances: Floats) -> Ints:
     filled = np.nan_to_num(X / 2 - np.fmin.reduce(X) / 2)
     filled /= np.maximum(filled.max(axis=0), np.finfo(float).tiny)
     filled -= filled.mean(axis=0)
-    centred = (y - y.mean(axis=0)) / np.ptp(y, axis=0).max()
+    centred = (y - y.mean(axis=0)) / (np.ptp(y, axis=0).max() or 1)
     correlation = np.linalg.norm(centred.T @ filled, axis=0) / np.maximum(np.linalg.norm(filled, axis=0), 1e-100)
     ranks = [np.argsort(np.argsort(-score, kind="stable")) for score in (importances, correlation)]
     return np.argsort(np.minimum(*ranks), kind="stable")[: C.OWN_FEATURES]

@@ -7,11 +7,12 @@ import numpy as np
 
 from leafbound.archive.container import Reader, Writer, require
 from leafbound.archive.forests import ForestFormat
-from leafbound.constants.models import SMOOTH_ERROR
+from leafbound.constants.models import SHAPES_ERROR, SMOOTH_ERROR
+from leafbound.constants.smooth import OWN_FEATURES, SHAPE_HEAD_START
 from leafbound.learners.forest import PlainForest
 from leafbound.learners.links import Link
 from leafbound.learners.part import Candidate, Contest, Gauge, Part, Record
-from leafbound.learners.smooth.fitting import fit_smooth
+from leafbound.learners.smooth.fitting import fit_few_shapes, fit_smooth
 from leafbound.learners.smooth.model import SmoothFit
 from leafbound.learners.smooth.surface import Surface
 from leafbound.runtime.arrays import Floats, bounds_of
@@ -36,11 +37,8 @@ class SmoothPart(Part):
     @classmethod
     def fit(cls, contest: Contest) -> list[Candidate]:
         sample, leader = contest.sample, contest.leader()
-        rival, ranking = np.tile(sample.mean(sample.y), (sample.size, 1)), np.zeros(sample.X.shape[1])
-        if leader:
-            moves = leader.part.contributions(Queries(sample.X[sample.spaced_rows(_ROWS_FOR_RANKING)]))
-            rival, ranking = leader.out_of_bag, moves.var(axis=0).sum(axis=0)
-        fits = enumerate(fit_smooth(sample, contest.link, ranking, rival))
+        rival = leader.out_of_bag if leader else np.tile(sample.mean(sample.y), (sample.size, 1))
+        fits = enumerate(fit_smooth(sample, contest.link, _ranking(sample, leader), rival))
         return [Candidate(cls(contest.plain.sample, fit, number), fit.out_of_bag) for number, fit in fits]
 
     def predict(self, queries: Queries) -> Floats:
@@ -93,6 +91,30 @@ class SmoothPart(Part):
         require(whole("rows", record["rows"], smallest=0) <= sample.size, "a smooth fit has more rows than the sample")
         out_of_bag = file.finite(f"{folder}/out_of_bag", record["rows"], outputs)
         return cls(sample, SmoothFit(link, surfaces, limits, deviation, out_of_bag), number)
+
+
+class FewShapes(SmoothPart):
+    """A few simple shapes, for a faint signal. It always enters unless a rival has found an intricate pattern."""
+
+    tag = "shapes"
+    coefficients = SHAPES_ERROR
+    head_start = SHAPE_HEAD_START
+
+    @classmethod
+    def fit(cls, contest: Contest) -> list[Candidate]:
+        sample, rivals = contest.sample, contest.candidates
+        if any(rival.is_intricate for rival in rivals):
+            return []
+        is_wide = sample.X.shape[1] > OWN_FEATURES
+        fit = fit_few_shapes(sample, _ranking(sample, contest.leader() if is_wide else None))
+        return [Candidate(cls(contest.plain.sample, fit, len(rivals)), fit.out_of_bag)]
+
+
+def _ranking(sample: Sample, leader: Candidate | None) -> Floats:
+    """How much each feature moves the leader's predictions."""
+    if not leader:
+        return np.zeros(sample.X.shape[1])
+    return leader.part.contributions(Queries(sample.X[sample.spaced_rows(_ROWS_FOR_RANKING)])).var(axis=0).sum(axis=0)
 
 
 def _read_surface(file: Reader, folder: str, sample: Sample, fits: int, rank: int, landmarks: int) -> Surface:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leafbound.constants.models import USUAL_SHARE
+from leafbound.estimands.estimand import Estimand
 from leafbound.runtime.arrays import Copied, Floats, Ints
 from leafbound.runtime.kernels import kernel
 from leafbound.runtime.threads import blocks, run_all
@@ -42,11 +43,11 @@ class RiskCurve:
         return int(self.leaf_size[self.mse - self.mse.min() <= self.std_error].max())
 
 
-def measure_curve(grower: Grower, y: Floats, plan: Plan, trees: int) -> RiskCurve:
-    """The curve for a forest of `trees` grown by `plan`, summed over the outputs `y` of shape (rows, k)."""
-    sample, rows = grower.sample, grower.estimation_rows(plan)
+def measure_curve(grower: Grower, estimand: Estimand, plan: Plan, trees: int) -> RiskCurve:
+    """The curve for a forest of `trees` grown by `plan`, summed over the estimand's labels."""
+    sample, y, rows = grower.sample, estimand.labels(), grower.estimation_rows(plan)
     sizes = np.unique(np.round(np.sqrt(2) ** np.arange(2 * np.log2(max(rows, 1)) + 1))).astype(np.int64)
-    sizes = sizes[sizes >= rows / _MOST_LEAVES]
+    sizes = sizes[sizes >= max(rows / _MOST_LEAVES, min(estimand.fewest_rows, sizes[-1]))]
     share = min(plan.share, USUAL_SHARE)
     pilot_sizes = np.maximum(np.round(sizes * share / plan.share), 1).astype(np.int64)
     pilot_plan = replace(plan, occupancy=int(pilot_sizes[0]), share=share)

@@ -59,7 +59,7 @@ def default_share(occupancy: int | None) -> float:
 
 
 def _choose_leaf_size(pilot: Pilot, plan: Plan, share_is_free: bool) -> tuple[Plan, RiskCurve]:
-    curve = measure_curve(pilot.grower, pilot.estimand.labels(), plan, pilot.trees)
+    curve = measure_curve(pilot.grower, pilot.estimand, plan, pilot.trees)
     size = curve.best_leaf_size
     # Repeated rows cannot be parted, so for them the curve is level up to a larger size than one.
     finest = int(curve.leaf_size[curve.mse == curve.mse[0]].max())
