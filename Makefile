@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint check-install clean
+.PHONY: demo test lint docs check-install clean
 
 demo: .venv/runtime-installed
 	$(BIN)/python examples/demo.py
 
-test: lint
+test: lint docs
 	$(BIN)/pytest -n 2
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 -m kernels
 
@@ -16,12 +16,17 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The manual, as a site in build/manual. A broken link or docstring fails it.
+docs: .venv/dev-installed
+	rm -rf docs/reference/generated
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --jobs 2 docs build/manual
+
 # Installs from a wheel and from a git URL, then runs the main job outside the checkout.
 check-install:
 	sh .ci/check-install "$(PYTHON)"
 
 clean:
-	rm -rf .venv .*_cache .hypothesis build dist
+	rm -rf .venv .*_cache .hypothesis build dist docs/reference/generated
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Run make with PYTHON= set to Python 3.11 or later.")'

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import dask.dataframe as dd
 import numpy as np
@@ -15,14 +16,17 @@ from distributed import Client, LocalCluster
 
 from benchmarks import COMMON, THREADS
 from benchmarks.cases import SEEDS, SIMULATIONS, Sample
+from benchmarks.effects.cases import EXPERIMENTS
+from benchmarks.effects.methods import Answers
 from benchmarks.markdown import Row, print_machine, print_table
 from benchmarks.sections import parse_sections
 from leafbound import Holder, Noise
-from leafbound.cluster import ShardedForestRegressor, on_cluster
+from leafbound.cluster import ShardedBoostedRegressor, ShardedCausalForest, ShardedForestRegressor, on_cluster
 
 ROWS = 32_000
 SHARDS = (1, 4, 16)
 CASES = ("friedman", "plane", "ramps", "step")
+STUDIES = ("trial", "confounded_ramps", "hard_nuisance", "unrelated_arms")
 
 WORKER_BYTES = 640 * 2**20
 FILES, ROWS_PER_FILE, FEATURES = 160, 100_000, 20
@@ -32,6 +36,18 @@ def cost() -> None:
     print_table(
         f"Sharding {ROWS:,} rows: error and 95% intervals, over {len(SEEDS)} draws",
         ({"Case": case, "Shards": shards} | _scores(case, shards) for case, shards in product(CASES, SHARDS)),
+    )
+
+
+def blends() -> None:
+    rows = (
+        {"Case": case, "Shards": shards} | _scores(case, shards, kind=ShardedBoostedRegressor)
+        for case, shards in product(CASES, SHARDS)
+    )
+    print_table(f"Boosted shards of {ROWS:,} rows, over {len(SEEDS)} draws", rows)
+    print_table(
+        f"Causal shards of {ROWS:,} rows, over {len(SEEDS)} draws",
+        ({"Case": case, "Shards": shards} | _effect_scores(case, shards) for case, shards in product(STUDIES, SHARDS)),
     )
 
 
@@ -76,11 +92,11 @@ def memory() -> None:
     )
 
 
-def _scores(case: str, shards: int, sort_by: str | None = None) -> Row:
+def _scores(case: str, shards: int, sort_by: str | None = None, kind: type = ShardedForestRegressor) -> Row:
     scores = []
     for seed in SEEDS:
         sample = replace(SIMULATIONS[case], rows=ROWS).draw(seed)
-        forest = _fit(sample, shards, sort_by)
+        forest = _fit(sample, shards, sort_by, kind)
         found = forest.predict_table(sample.queries)
         noise = SIMULATIONS[case].sd(sample.queries.to_numpy()) * np.random.default_rng(seed).normal(size=len(found))
         truth, y = sample.truth, sample.truth + noise
@@ -93,6 +109,19 @@ def _scores(case: str, shards: int, sort_by: str | None = None) -> Row:
                 "Response: coverage": np.mean((found.response_lower <= y) & (y <= found.response_upper)),
             }
         )
+    return {name: np.mean([score[name] for score in scores]) for name in scores[0]}
+
+
+def _effect_scores(case: str, shards: int) -> Row:
+    scores = []
+    for seed in SEEDS:
+        study = replace(EXPERIMENTS[case], rows=ROWS).draw(seed)
+        table = dd.from_pandas(study.X.assign(y=study.y, w=study.treatment), npartitions=8)
+        model = ShardedCausalForest(n_shards=shards, **COMMON).fit(table, "y", "w", **study.keywords)
+        average, effects = model.average_effect(), model.predict_table(study.queries)
+        limits = np.column_stack([effects.effect_lower, effects.effect_upper])
+        pooled = np.array([average.estimate, average.lower, average.upper])
+        scores.append(Answers(effects.effect, limits, pooled, 0).scores(study))
     return {name: np.mean([score[name] for score in scores]) for name in scores[0]}
 
 
@@ -109,11 +138,13 @@ def _certified() -> Iterator[Row]:
         }
 
 
-def _fit(sample: Sample, shards: int, sort_by: str | None = None, **statements: object) -> ShardedForestRegressor:
+def _fit(
+    sample: Sample, shards: int, sort_by: str | None = None, kind: type = ShardedForestRegressor, **statements: object
+) -> Any:
     table = sample.X.assign(y=sample.y)
     if sort_by:
         table = table.sort_values("y" if sort_by == "y" else table.columns[0], ignore_index=True)
-    forest = ShardedForestRegressor(n_shards=shards, **statements, **COMMON)
+    forest = kind(n_shards=shards, **statements, **COMMON)
     return forest.fit(dd.from_pandas(table, npartitions=8), "y")
 
 
@@ -135,7 +166,7 @@ def _peak_bytes() -> int:
     return 1024 * int(status.partition("VmHWM:")[2].split()[0])
 
 
-SECTIONS = {"memory": memory, "cost": cost, "order": order, "certificates": certificates}
+SECTIONS = {"memory": memory, "cost": cost, "blends": blends, "order": order, "certificates": certificates}
 
 if __name__ == "__main__":
     options = parse_sections(ArgumentParser(prog="python -m benchmarks.sharding", description=__doc__), SECTIONS)

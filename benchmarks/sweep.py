@@ -22,7 +22,12 @@ from benchmarks.markdown import print_machine, print_table
 from benchmarks.shapes import SHAPES, Data, friedman, write_csv
 from benchmarks.timing import LEAFBOUND, once, run
 
-ESTIMATORS = {**REGRESSORS, "classifier": "HonestForestClassifier", "boosted_classifier": "BoostedForestClassifier"}
+ESTIMATORS = REGRESSORS | {
+    "classifier": "HonestForestClassifier",
+    "boosted_classifier": "BoostedForestClassifier",
+    "causal": "CausalForest",
+}
+FLAGS = {"plain": ["--method", "plain"], "boosted": [], "causal": ["--treatment", "w"]}
 ALL_SHAPES = {"friedman": (friedman, [1000, 100_000, 1_000_000])} | {
     name: (make, [rows]) for name, (make, rows) in SHAPES.items() if make is not friedman
 }
@@ -37,6 +42,8 @@ class Job:
     y: np.ndarray
     groups: np.ndarray | None
     folder: Path
+    treatment: dict[str, np.ndarray]  # as a keyword, for a causal forest
+    flags: list[str]  # that fit this kind of model
 
     @cached_property
     def Q(self) -> pd.DataFrame:
@@ -47,14 +54,24 @@ class Job:
         leafbound.save(self.model, self.folder / "model")
         return self.folder / "model"
 
+    @cached_property
+    def new_y(self) -> np.ndarray:
+        """A causal forest refuses to be judged on its training rows."""
+        return self.y + 0.01 if self.treatment else self.y
+
     def csv(self, rows: int) -> Path:
         """A file of the first rows, with the response and the groups."""
-        frame = self.X.assign(y=self.y) if self.groups is None else self.X.assign(y=self.y, group=self.groups)
+        more = {"y": self.new_y, "group": self.groups, "w": self.treatment.get("treatment")}
+        frame = self.X.assign(**{name: values for name, values in more.items() if values is not None})
         write_csv(frame[:rows], path := self.folder / f"{rows}.csv")
         return path
 
     def fit(self) -> None:
-        self.model.fit(self.X, self.y, groups=self.groups)
+        self.model.fit(self.X, self.y, groups=self.groups, **self.treatment)
+
+    def evaluate(self) -> None:
+        rows = len(self.Q)
+        self.model.evaluate(self.Q, self.new_y[:rows], **{name: each[:rows] for name, each in self.treatment.items()})
 
 
 # The first word of a name is the method that a model must have for the call to apply to it.
@@ -79,7 +96,13 @@ METHODS: dict[str, Callable[[Job], object]] = {
     "contributions": lambda job: job.model.contributions(job.Q),
     "neighbours of 1,000 rows": lambda job: job.model.neighbours(job.Q[:1000]),
     "calibration": lambda job: job.model.calibration(),
-    "evaluate": lambda job: job.model.evaluate(job.Q, job.y[: len(job.Q)]),
+    "evaluate": Job.evaluate,
+    "average_effect": lambda job: job.model.average_effect(),
+    "average_effect by a feature": lambda job: job.model.average_effect(by="x0"),
+    **{
+        name: lambda job, name=name: getattr(job.model, name)()
+        for name in ("projection", "overlap", "confounding", "heterogeneity", "policy")
+    },
 }
 
 # Each gives the call to time, once its input is written.
@@ -92,7 +115,7 @@ FILES: dict[str, Callable[[Job], Callable[[], object]]] = {
 # Each gives a command's arguments. Writing its input files is not timed.
 COMMANDS: dict[str, Callable[[Job], list[object]]] = {
     "leafbound fit": lambda job: [
-        *("fit", job.csv(len(job.X)), "--target", "y", "--method", "plain", "--out", job.folder / "fitted"),
+        *("fit", job.csv(len(job.X)), "--target", "y", *job.flags, "--out", job.folder / "fitted"),
         *(() if job.groups is None else ("--group-by", "group")),
     ],
     "leafbound predict": lambda job: [
@@ -116,8 +139,12 @@ def measure(estimator: str, data: Data, wanted: list[str]) -> Iterator[tuple[str
     model = getattr(leafbound, ESTIMATORS[estimator])(**COMMON)
     X = data.X if isinstance(data.X, pd.DataFrame) else as_frame(data.X)
     y = (data.y > np.median(data.y)).astype(int) if "classifier" in estimator else data.y
+    treatment = {}
+    if estimator == "causal":
+        treatment["treatment"] = np.random.default_rng(0).integers(2, size=len(y))
+        y = y * (1 + treatment["treatment"] / 4)
     with TemporaryDirectory() as folder:
-        job = Job(model, X, y, data.groups, Path(folder))
+        job = Job(model, X, y, data.groups, Path(folder), treatment, FLAGS.get(estimator, []))
         yield "fit", once(job.fit)
         for name in wanted:
             try:
@@ -125,7 +152,7 @@ def measure(estimator: str, data: Data, wanted: list[str]) -> Iterator[tuple[str
                     yield name, once(partial(METHODS[name], job))
                 elif name in FILES:
                     yield name, once(FILES[name](job))
-                elif name in COMMANDS and estimator == "plain":
+                elif name in COMMANDS and estimator in FLAGS:
                     yield name, once(partial(run, LEAFBOUND, *COMMANDS[name](job)))
             except (ValueError, TypeError, MemoryError, RuntimeError) as error:
                 yield name, f"{type(error).__name__}: {' '.join(str(error).split())[-200:]}"

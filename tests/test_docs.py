@@ -1,6 +1,5 @@
-"""The manual's code runs, its links lead somewhere, and the reference is complete."""
+"""The manual's code runs, its links lead somewhere, and it stays short."""
 
-import inspect
 import re
 import shutil
 from pathlib import Path
@@ -8,13 +7,12 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 import pytest
-from sklearn.base import BaseEstimator
 
 import leafbound
 from leafbound.learners.blend import PARTS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -31,30 +29,27 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
     assert len(namespace) > 2
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "examples" / "README.md"], ids=lambda page: page.name
+)
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text("utf-8")))
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_readme_links_every_page():
-    readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+def test_the_manuals_first_page_links_every_other():
+    first = (ROOT / "docs" / "README.md").read_text("utf-8")
+    names = [page.relative_to(ROOT / "docs").as_posix() for page in PAGES if page.name != "README.md"]
+    assert [name for name in names if f"({name})" not in first] == []
 
 
-def test_the_reference_lists_every_public_name():
-    names = set(leafbound.__all__)
-    for name in leafbound.__all__:
-        if inspect.isclass(cls := getattr(leafbound, name)) and issubclass(cls, BaseEstimator):
-            names |= set(cls().get_params())
-            names |= {name for name in set(dir(cls)) - set(dir(BaseEstimator)) if not re.match("_|set_", name)}
-    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
-    assert sorted(name for name in names if not re.search(rf"`(\w+\.)?{name}\b", reference)) == []
+def test_the_written_pages_stay_short():
+    assert sum(len(page.read_text("utf-8").split()) for page in PAGES) <= 18_700
 
 
 def test_the_part_in_the_architecture_page_needs_one_registration(tmp_path, monkeypatch):
     namespace = {}
-    exec(BLOCK.search((ROOT / "docs" / "architecture.md").read_text("utf-8"))[1], namespace)
+    exec(BLOCK.search((ROOT / "docs" / "methods" / "architecture.md").read_text("utf-8"))[1], namespace)
     monkeypatch.setattr(leafbound.BoostedForestRegressor, "_parts", [namespace["LogForest"], PARTS[-1]])
     rng = np.random.default_rng(0)
     X = rng.random((1000, 6))

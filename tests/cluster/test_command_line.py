@@ -33,8 +33,24 @@ def test_fit_in_shards_then_predict(table, client, tasks_run, capsys):
     assert main(["predict", "model", "t.parquet", "--out", "answers.parquet"]) == 0
     leafbound.save(leafbound.load("model"), "copy")
     np.testing.assert_allclose(pd.read_parquet("answers.parquet")["prediction"], leafbound.load("copy").predict(table))
-    assert main([*fit, "--method", "boosted"]) == main(["report", "model"]) == 1
+    assert main([*fit, "--method", "local-linear"]) == main(["report", "model"]) == 1
     assert main(["evaluate", "model", "t.parquet"]) == 1
+
+
+def test_boosted_and_causal_models_in_shards(table, capsys):
+    given = np.random.default_rng(1).choice(["control", "drug"], len(table))
+    table.assign(arm=given, z=table["y"] + 2 * (given == "drug")).to_parquet("t.parquet")
+    fit = ["fit", "t.parquet", "--columns", "a,b", "--trees", "20", "--shards", "2", "--json", "--out", "model"]
+    predict = ["predict", "model", "t.parquet", "--out", "answers.csv"]
+    assert main([*fit, "--target", "y", "--method", "boosted"]) == main(predict) == 0
+    np.testing.assert_allclose(pd.read_csv("answers.csv")["prediction"], table["y"], atol=0.05)
+    capsys.readouterr()
+    assert main([*fit, "--target", "z", "--treatment", "arm", "--propensity", "0.5"]) == 0
+    assert json.loads(capsys.readouterr().out)["average_effect"]["estimate"] == pytest.approx(2, abs=0.05)
+    assert main(predict) == 0
+    np.testing.assert_allclose(pd.read_csv("answers.csv")["effect"], 2, atol=0.1)
+    assert main([*fit, "--target", "z", "--treatment", "arm", "--instrument", "row_id"]) == 1
+    assert "--instrument" in capsys.readouterr().err
 
 
 def test_one_machine_and_shards_take_the_same_columns_from_a_folder(table, capsys):

@@ -80,9 +80,13 @@ def test_groups_and_weights_reach_every_figure():
     with pytest.raises(ValueError, match="'1' of the treatment has only 1 group"):
         causal(X, y, 1 * (school == 0), groups=school)
 
-    X, y, w = observational(rows=1200, effect=lambda X: 4.0 * (X.a > 0.5))
-    weighted, weight = causal(X, y, w, sample_weight=np.where(X.a > 0.5, 9, 1)), np.where(X.a > 0.5, 9, 1)
-    assert holds(weighted.average_effect(), 3.6)
+    averages = []
+    for seed in range(8):
+        X, y, w = observational(seed, rows=1200, effect=lambda X: 4.0 * (X.a > 0.5))
+        weighted = causal(X, y, w, sample_weight=(weight := np.where(X.a > 0.5, 9, 1)))
+        averages.append(weighted.average_effect())
+    assert sum(holds(each, 3.6) for each in averages) >= 7
+    assert np.mean([each.estimate for each in averages]) == pytest.approx(3.6, abs=0.08)
     assert weighted.average_effect().estimate == pytest.approx(np.average(weighted.scores_, weights=weight))
     assert holds(weighted.profile("c", values=[0.5]), 3.6)
 

@@ -223,7 +223,8 @@ def test_an_estimator_can_be_listed_and_shown(kind, is_fitted):
     model = kind(8, random_state=0)
     pipeline = make_pipeline(StandardScaler(), model)
     if is_fitted:
-        pipeline.fit(NUMBERS, 1 * (y > np.median(y)))
+        study = {"causalforest__treatment": np.arange(len(y)) % 2} if kind.__name__ == "CausalForest" else {}
+        pipeline.fit(NUMBERS, 1 * (y > np.median(y)), **study)
     assert "predict_interval" in dir(model)
     assert kind.__name__ in model._repr_html_()
     assert kind.__name__ in pipeline._repr_html_()

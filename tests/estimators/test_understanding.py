@@ -53,7 +53,7 @@ def test_contributions_move_probability_between_classes(classifier):
     np.testing.assert_allclose(
         result.baseline + result.values.sum(axis=2), classifier.predict_proba(NEW[0]), atol=1e-12
     )
-    assert "kind_2" in repr(result)
+    assert "kind_2" in result.to_frame()
 
 
 @pytest.mark.parametrize("X", [None, NEW[0]])

@@ -90,7 +90,7 @@ def test_output_chooses_the_class(ax):
 def test_mistakes_are_named(model, ax):
     with pytest.raises(NotFittedError):
         report.plot_leaves(HonestForestRegressor(), ax)
-    with pytest.raises(TypeError, match="leafbound estimator, got Ridge"):
+    with pytest.raises(TypeError, match="leafbound regressor or classifier, got Ridge"):
         report.plot_leaves(Ridge().fit(X, y), ax)
     with pytest.raises(ValueError, match="output must be"):
         report.plot_calibration(model, ax, output=1)

@@ -96,9 +96,32 @@ def write_sharded(folder):
     data = training("weighted_groups")
     with TemporaryDirectory() as scratch:
         data["X"].assign(y=data["y"], v=data["sample_weight"], g=data["groups"]).to_parquet(f"{scratch}/t.parquet")
-        model = lb.cluster.ShardedForestRegressor(8, n_shards=2, random_state=0)
-        lb.save(model.fit(f"{scratch}/t.parquet", "y", weights="v", groups="g"), folder / "sharded")
-    np.savez_compressed(folder / "sharded.npz", prediction=model.predict(queries()))
+        for name, kind in (("sharded", "ShardedForestRegressor"), ("sharded_boosted", "ShardedBoostedRegressor")):
+            model = getattr(lb.cluster, kind)(8, n_shards=2, random_state=0)
+            lb.save(model.fit(f"{scratch}/t.parquet", "y", weights="v", groups="g"), folder / name)
+            np.savez_compressed(folder / f"{name}.npz", prediction=model.predict(queries()))
+
+
+def effect_answers(model):
+    return {"prediction": model.predict(queries()), "average": model.average_effect().estimate}
+
+
+def write_effects(folder):
+    data, random = training("regressor"), np.random.default_rng(2)
+    X, arm, offered = data["X"], random.choice(["control", "p", "q"], 150), random.integers(2, size=150)
+    y, dose = data["y"] + 4 * (arm == "p") * (X.b > 0.5), 2 * offered + random.normal(size=150)
+    models = {
+        "arms": lb.CausalForest(8, random_state=0).fit(X, y, arm),
+        "instrument": lb.CausalForest(8, random_state=0).fit(X, y + dose, dose, instrument=offered),
+        "certified": lb.CausalForest(8, outcome_bounds=(-1, 15), **STATED).fit(X, y, offered, propensity=0.5),
+    }
+    with TemporaryDirectory() as scratch:
+        X.assign(y=y, w=offered).to_parquet(path := f"{scratch}/t.parquet")
+        models["sharded"] = lb.cluster.ShardedCausalForest(8, n_shards=2, random_state=0).fit(path, "y", "w")
+    (folder := folder / "effects").mkdir()
+    for name, model in models.items():
+        lb.save(model, folder / f"{name}.leafbound")
+        np.savez_compressed(folder / f"{name}.npz", **effect_answers(model))
 
 
 def write_fixtures():
@@ -111,6 +134,7 @@ def write_fixtures():
         lb.save(fitted(name), folder / f"{name}.served", rows=False)
         np.save(folder / f"{name}.npy", fitted(name).predict_interval(queries(), of="response"))
     write_sharded(folder)
+    write_effects(folder)
 
 
 if __name__ == "__main__":

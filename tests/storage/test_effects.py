@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from storage.saved_cases import FIXTURES, effect_answers, queries
 from trials import observational
 
 import leafbound
@@ -29,3 +30,12 @@ def test_a_causal_forest_opens_whole(kind, tmp_path):
     leafbound.write_report(loaded, tmp_path / "report.html")
     with pytest.raises(ValueError, match="saved with them"):
         leafbound.save(model, tmp_path / "m", rows=False)
+
+
+@pytest.mark.parametrize("saved", sorted(FIXTURES.glob("*/effects/*.leafbound")), ids=lambda path: path.stem)
+def test_files_of_every_version_open(saved):
+    model = leafbound.load(saved)
+    with np.load(saved.with_suffix(".npz")) as expected:
+        for name, found in effect_answers(model).items():
+            np.testing.assert_allclose(found, expected[name], rtol=1e-9, atol=1e-12)
+    assert (np.diff(model.predict_interval(queries())) > 0).all()

@@ -3,6 +3,7 @@ import dataclasses
 import datetime as dt
 import json
 from decimal import Decimal
+from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
@@ -14,6 +15,7 @@ from storage.saved_cases import CASES, FIXTURES, fitted, predictions, queries, t
 
 import leafbound as lb
 from leafbound.archive.container import HEADER, Reader, Writer
+from leafbound.effects.comparison import EFFECT_PARTS
 from leafbound.estimands.estimand import Estimand
 from leafbound.features.schema import Feature, Schema
 from leafbound.features.timeline import Timeline
@@ -162,7 +164,7 @@ def test_files_of_every_version_open(saved):
     )
 
 
-@pytest.mark.parametrize("saved", sorted(FIXTURES.glob("*/sharded")), ids=lambda path: path.parent.name)
+@pytest.mark.parametrize("saved", sorted(FIXTURES.glob("*/sharded*/")), ids=lambda p: f"{p.parent.name}-{p.stem}")
 def test_folders_of_every_version_open(saved):
     table = lb.load(saved).predict_table(queries())
     with np.load(saved.with_suffix(".npz")) as expected:
@@ -171,8 +173,9 @@ def test_folders_of_every_version_open(saved):
 
 
 def test_the_fixtures_hold_every_kind_of_part():
-    models = map(lb.load, FIXTURES.glob("*/*.leafbound"))
-    assert {type(part) for model in models for part in model.model_.blend.shares} == set(PARTS)
+    models = [lb.load(saved).model_ for saved in FIXTURES.glob("*/*.leafbound")]
+    models += [each.model for each in lb.load(FIXTURES / "v2" / "effects" / "arms.leafbound").model_.comparisons]
+    assert {type(part) for model in models for part in model.blend.shares} == {*PARTS, *EFFECT_PARTS}
 
 
 def test_first_version_chains_can_be_saved_again(path):
@@ -193,7 +196,7 @@ def test_a_first_version_file_is_certified_by_what_its_fit_was_told(path):
 
 def test_this_version_has_fixtures_with_every_parameter():
     written = {}
-    for saved in (FIXTURES / f"v{VERSION}").glob("*.leafbound"):
+    for saved in filter(Path.is_file, (FIXTURES / f"v{VERSION}").rglob("*.leafbound")):
         with ZipFile(saved) as archive:
             header = json.loads(archive.read(HEADER))
         written[header["estimator"]] = set(header["parameters"])

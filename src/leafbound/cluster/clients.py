@@ -8,6 +8,7 @@ from typing import Any
 
 import joblib
 
+from leafbound.docstrings import documented
 from leafbound.runtime.workers import active_client
 
 
@@ -20,6 +21,7 @@ def import_extra(name: str) -> ModuleType:
         ) from error
 
 
+@documented
 @contextmanager
 def on_cluster(client: Any) -> Iterator[None]:
     """Within the block, `fit` grows its trees on a Dask cluster, and a sharded model answers there.
@@ -30,6 +32,17 @@ def on_cluster(client: Any) -> Iterator[None]:
     ----------
     client : distributed.Client or str
         A client, which stays open, or a scheduler's address, to which the block holds a connection.
+
+    Returns
+    -------
+    context manager
+        Use it in a `with` statement.
+
+    Examples
+    --------
+    >>> from distributed import Client
+    >>> with Client(processes=False, dashboard_address=None) as client, on_cluster(client):
+    ...     model = HonestForestRegressor(20).fit(X, y)
     """
     distributed = import_extra("distributed")
     if not isinstance(client, distributed.Client | str):

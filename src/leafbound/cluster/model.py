@@ -3,19 +3,21 @@
 Shard k has the share πₖ(x) ∝ nₖ·Σᵢ vᵢαᵢ: its rows, times the mean sample weight around x. The whole forest's weights
 are then πₖ·w⁽ᵏ⁾ ∝ nₖvᵢαᵢ, so sample weights count as they do in one forest. πₖ reads no response that w⁽ᵏ⁾ does not,
 so certified b and s² are the whole forest's own, and remain a theorem.
+
+A boosted shard has no such sums. Its share is that of its total weight, and its errors pool as `ErrorSums`.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from operator import call
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from leafbound.archive.container import require
 from leafbound.cluster.outside import NO_COMPARISON, Comparison
+from leafbound.cluster.shards import ErrorSums, Shards, ShardSums, pooled
 from leafbound.estimands.ranges import Range
 from leafbound.features.schema import Schema
 from leafbound.learners.part import Part
@@ -23,9 +25,7 @@ from leafbound.model import Model
 from leafbound.results.localization import Localization, Surroundings, localization, survey
 from leafbound.results.predictions import Predictions, Request, predictions, tabulate
 from leafbound.runtime.arrays import Bools, Floats
-from leafbound.runtime.caching import Recomputes, cached_property
-from leafbound.runtime.threads import tracked
-from leafbound.runtime.workers import active_client, run_on, send
+from leafbound.runtime.caching import cached_property
 from leafbound.storage.folders import ShardFile, read_shard
 from leafbound.storage.schemas import read_schema, write_schema
 from leafbound.storage.values import decode_value, encode_value
@@ -39,8 +39,6 @@ from leafbound.weights.averages import Average
 from leafbound.weights.sums import LocalSums
 from leafbound.weights.weights import WeightBlock, Weights
 
-Answer = TypeVar("Answer")
-
 # A new Y's distribution is the median of this many shards' own.
 _MOST_VOTERS = 15
 _RECORD: dict[str, Callable[[str, Any], Any]] = {
@@ -53,60 +51,60 @@ _RECORD: dict[str, Callable[[str, Any], Any]] = {
 }
 
 
-class ShardSums(NamedTuple):
-    mass: Floats  # (queries, 1), proportional to πₖ
-    sums: LocalSums
-
-    def add(self, other: "ShardSums") -> "ShardSums":
-        return ShardSums(self.mass + other.mass, self.sums.pooled(other.sums, other.mass / (self.mass + other.mass)))
+def predict(model: Model, weight_scale: float, queries: Queries) -> ShardSums[LocalSums]:
+    """Like the three below, one shard's answer."""
+    sums = LocalSums(*np.broadcast_arrays(*LocalSums(model.blend.predict(queries))))
+    return ShardSums(_mass(model, weight_scale, queries), sums)
 
 
-def pooled(shards: Iterable[ShardSums]) -> LocalSums:
-    """Holds two shards' sums at a time."""
-    return reduce(ShardSums.add, shards).sums
+def measure(model: Model, weight_scale: float, queries: Queries) -> ShardSums[Any]:
+    if model.certified:
+        figures = model.weights.collect(queries, _figures(model), model.budget)
+    elif model.blend.had_rivals:
+        figures = model.error_model.errors(queries)
+    else:
+        figures = Gauges(model.blend.shares, model.extrapolation).collect(
+            queries, lambda sums: np.broadcast_arrays(*sums[0])
+        )
+    return _with_mass(model, weight_scale, queries, figures)
 
 
-class Shard(NamedTuple):
-    """One shard's answers."""
+def _survey(model: Model, weight_scale: float, queries: Queries) -> tuple[ShardSums[Any], Surroundings, str]:
+    around, figures = survey(model, queries, _figures(model))
+    return _with_mass(model, weight_scale, queries, figures), around, model.statements
 
-    model: Model
-    weight_scale: float  # the sample weight that is 1 in this shard's model
 
-    def predict(self, queries: Queries) -> ShardSums:
-        return self._with_mass(queries, np.broadcast_arrays(*LocalSums(self.model.blend.predict(queries))))
+def _tabulate(request: Request, model: Model, weight_scale: float, queries: Queries) -> tuple[Any, Floats, Bools]:
+    new_y, outside, figures = tabulate(model, queries, request, _figures(model))
+    return _with_mass(model, weight_scale, queries, figures), new_y[:, 0], outside
 
-    def sums(self, queries: Queries) -> ShardSums:
-        return self._with_mass(queries, self.model.weights.collect(queries, self._measure(), self.model.budget))
 
-    def survey(self, queries: Queries) -> tuple[ShardSums, Surroundings, str]:
-        around, sums = survey(self.model, queries, self._measure())
-        return self._with_mass(queries, sums), around, self.model.statements
+def _figures(model: Model) -> Callable[[WeightBlock], tuple[Floats, ...]]:
+    """A forest's local sums, or a blend's errors."""
+    if certified := model.certified:
+        return lambda block: np.broadcast_arrays(*certified.sums(block)[0])
+    if model.blend.had_rivals:
+        return model.error_model.errors_at
+    gauges = Gauges(model.blend.shares, model.extrapolation)
+    return lambda block: np.broadcast_arrays(*gauges(block.queries)[0])
 
-    def tabulate(self, queries: Queries, request: Request) -> tuple[ShardSums, Floats, Bools]:
-        new_y, outside, sums = tabulate(self.model, queries, request, self._measure())
-        return self._with_mass(queries, sums), new_y[:, 0], outside
 
-    def _measure(self) -> Callable[[WeightBlock], tuple[Floats, ...]]:
-        if certified := self.model.certified:
-            return lambda block: np.broadcast_arrays(*certified.sums(block)[0])
-        gauges = Gauges(self.model.blend.shares, self.model.extrapolation)
-        return lambda block: np.broadcast_arrays(*gauges(block.queries)[0])
+def _with_mass(model: Model, weight_scale: float, queries: Queries, figures: Iterable[Floats]) -> ShardSums[Any]:
+    sums: Any = ErrorSums.of(Errors(*figures)) if model.blend.had_rivals else LocalSums(*figures)
+    return ShardSums(_mass(model, weight_scale, queries), sums)
 
-    def _with_mass(self, queries: Queries, sums: Iterable[Floats]) -> ShardSums:
-        sample, nearby = self.model.sample, np.ones((queries.size, 1))
-        if sample.weight is not None:
-            unweighted = Weights(self.model.forest, replace(sample, weight=None))
-            nearby = np.maximum(Average(unweighted, sample.weight[:, None])(queries), sample.weight.min())
-        return ShardSums(sample.size * self.weight_scale * nearby, LocalSums(*sums))
+
+def _mass(model: Model, weight_scale: float, queries: Queries) -> Floats:
+    sample = model.sample
+    nearby = np.full((queries.size, 1), sample.row_weights.mean())
+    if sample.weight is not None and not model.blend.had_rivals:
+        unweighted = Weights(model.forest, replace(sample, weight=None))
+        nearby = np.maximum(Average(unweighted, sample.weight[:, None])(queries), sample.weight.min())
+    return sample.size * weight_scale * nearby
 
 
 @dataclass(frozen=True, eq=False)
-class ShardedModel(Recomputes):
-    """A process holds one shard at a time for each of its tasks."""
-
-    folder: Path
-    files: list[ShardFile]
-    weight_scales: list[float]
+class ShardedModel(Shards):
     schema: Schema
     noise: Noise | None  # if certified
     rows: int
@@ -115,8 +113,8 @@ class ShardedModel(Recomputes):
     occupancy: int
     oob_mse: float
     range: Range
-    rivals_file: ShardFile | None
-    comparison: Comparison
+    rivals_file: ShardFile | None = None
+    comparison: Comparison = NO_COMPARISON
 
     @property
     def basis(self) -> str:
@@ -133,13 +131,13 @@ class ShardedModel(Recomputes):
         return [*self.files, self.rivals_file] if self.rivals_file else self.files
 
     def predict(self, queries: Queries) -> Floats:
-        return pooled(self._ask(Shard.predict, queries)).prediction[:, 0]
+        return pooled(self.ask(predict, queries)).prediction[:, 0]
 
     def errors(self, queries: Queries) -> Errors:
-        return self._errors(queries, pooled(self._ask(Shard.sums, queries)))
+        return self._errors(queries, pooled(self.ask(measure, queries)))
 
     def localize(self, queries: Queries) -> Localization:
-        answers = self._ask(Shard.survey, queries)
+        answers = self.ask(_survey, queries)
         total, around, statements = next(answers)
         for more, other, _ in answers:
             total = total.add(more)
@@ -151,7 +149,7 @@ class ShardedModel(Recomputes):
 
         Unlike a mean, that median keeps a discrete y's values, and keeps quantiles and exceedances inverse.
         """
-        answers = self._ask(partial(Shard.tabulate, request=request), queries)
+        answers = self.ask(partial(_tabulate, request), queries)
         total, first, outside = next(answers)
         voters = [first]
         for more, new_y, also_outside in answers:
@@ -187,31 +185,15 @@ class ShardedModel(Recomputes):
     def _rivals(self) -> list[Part]:
         return read_rivals(self.folder, self.rivals_file)
 
-    def _errors(self, queries: Queries, sums: LocalSums) -> Errors:
+    def _errors(self, queries: Queries, sums: LocalSums | ErrorSums) -> Errors:
+        if isinstance(sums, ErrorSums):
+            return sums.errors().first_output()
         others = Gauges(self.comparison.winners(self._rivals))(queries)
         return self.formula.errors([sums, *others]).first_output()
-
-    def _ask(self, question: Callable[[Shard, Queries], Answer], queries: Queries) -> Iterator[Answer]:
-        """Each shard's answer, always in the same order, so that sums do not depend on who worked them out."""
-        heaviest = max(self.weight_scales)
-        shards = zip(self.files, self.weight_scales, strict=True)
-        askers = [partial(_answer, question, self.folder, file, scale / heaviest) for file, scale in shards]
-        if client := active_client():
-            sent = send(client, queries)
-            answers = run_on(client, call, [(asker, sent) for asker in askers])
-        else:
-            answers = (asker(queries) for asker in askers)
-        return iter(tracked(answers, len(askers), "Asking the shards"))
 
 
 def read_rivals(folder: Path, file: ShardFile | None) -> list[Part]:
     return list(read_shard(folder, file).blend.shares) if file else []
-
-
-def _answer(
-    question: Callable[[Shard, Queries], Answer], folder: Path, file: ShardFile, weight_scale: float, queries: Queries
-) -> Answer:
-    return question(Shard(read_shard(folder, file), weight_scale), queries)
 
 
 def _joined(mine: Surroundings, other: Surroundings, share: Floats) -> Surroundings:

@@ -1,70 +1,32 @@
-"""The estimator for tables that no one machine holds."""
+"""The regressors for tables that no one machine holds."""
 
-import os
-import shutil
-import weakref
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import mkdtemp
-from typing import Any, NoReturn, Self
+from functools import partial
+from typing import Any, ClassVar, Self
 
-import narwhals as nw
 import numpy as np
 
 from leafbound.cluster.chunks import open_chunks
-from leafbound.cluster.clients import import_extra
-from leafbound.cluster.fitting import fit_shards
+from leafbound.cluster.diagnosis import diagnose_shards
+from leafbound.cluster.estimator import ShardedEstimator
+from leafbound.cluster.fitting import fit_boosted_shards, fit_shards
 from leafbound.cluster.model import ShardedModel
-from leafbound.estimators.estimator import Estimator
+from leafbound.docstrings import documented
+from leafbound.estimands.mean import Mean
 from leafbound.estimators.parameters import PartitionParameters, check_level, read_request
 from leafbound.files.atomic import StrPath
-from leafbound.learners.tuning.settings import check_n_jobs
+from leafbound.learners.tuning.settings import read_settings
+from leafbound.results.diagnosis import Diagnosis
 from leafbound.results.localization import Localization
 from leafbound.results.predictions import Predictions
 from leafbound.runtime.arrays import Floats
-from leafbound.theory.arguments import whole
 from leafbound.theory.statements import Noise
-from leafbound.trees.sample import Queries
 
 
-class _ShardFolder:
-    """Holds a fit's shards for as long as its estimator lives in the process that fitted it."""
-
-    def __init__(self, workspace: StrPath | None) -> None:
-        # Arrow skips names that start with a dot, so a workspace may lie inside the table's folder.
-        self.path = Path(mkdtemp(prefix=".leafbound-", dir=workspace)).resolve()
-        self.remove = weakref.finalize(self, self._remove, self.path, os.getpid())
-
-    @staticmethod
-    def _remove(path: Path, owner: int) -> None:
-        if os.getpid() == owner:  # A forked child inherits the finalizer, while its parent still needs the shards.
-            shutil.rmtree(path, ignore_errors=True)
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("This model's shards are temporary files, which a copy would lose. Use leafbound.save.")
-
-
-@dataclass(eq=False, repr=False, kw_only=True)
-class ShardedForestRegressor(PartitionParameters, Estimator[ShardedModel]):
-    """Honest forests on disjoint random shards of a table, which answer as one forest.
-
-    The other parameters are those of `HonestForestRegressor`.
-
-    Parameters
-    ----------
-    n_estimators : int, default 200
-        The number of trees in each shard.
-    n_shards : int or "auto", default "auto"
-        Fewer are more accurate, and each must fit in a worker's memory with its trees. "auto" gives a shard
-        about 250,000 rows, or 5,000,000 cells if that is less.
-    min_samples_leaf : int or "auto", default "auto"
-        The fewest estimation rows in a leaf of any one shard. "auto" allows for the averaging over shards.
-    n_jobs : int, optional
-        Threads for answering without a cluster.
-    """
-
-    n_shards: int | str = "auto"
-    noise: Noise | None = None
+@documented
+class _ShardedRegressor(ShardedEstimator[ShardedModel]):
+    _model_kind = ShardedModel
+    _fit: ClassVar[Any]
 
     def fit(
         self,
@@ -76,51 +38,54 @@ class ShardedForestRegressor(PartitionParameters, Estimator[ShardedModel]):
         groups: str | list[str] | None = None,
         workspace: StrPath | None = None,
     ) -> Self:
-        """Shuffle the rows into shards, and grow each shard's trees. The table is read twice and never gathered.
+        """Shuffle the rows into shards, and fit each. The table is read twice and never gathered.
 
         The work runs under `on_cluster`, or else on Dask's default client, or else here, one part at a time.
 
-        Parameters
-        ----------
-        data : Dask DataFrame, or the path of a Parquet file or folder
-        target, weights : column names
-        features : list of column names, optional
-            By default, every column that has no other role.
-        groups : column name or list of them, optional
-            Rows that agree in these columns are one unit, and go to one shard.
-        workspace : path, optional
-            A folder that this process and every worker see under the same name, with room for the table and
-            the model. By default the temporary folder, which serves on one machine. The shards stay there
-            until the estimator is gone: `leafbound.save` keeps them.
+        Examples
+        --------
+        >>> ShardedForestRegressor(20, n_shards=2).fit(data, "y", features=["a"]).n_shards_
+        2
         """
-        import_extra("distributed")
-        check_n_jobs(self.n_jobs)
-        shards = None if self.n_shards == "auto" else whole("n_shards", self.n_shards)
-        if workspace is not None and not Path(workspace).is_dir():
-            raise ValueError(f"The workspace {workspace} is not a folder. Create it first.")
         roles, chunks = open_chunks(data, target, features, weights, groups)
-        parameters = self.get_params(deep=False) | {"n_jobs": None, "verbose": False}
-        del parameters["n_shards"]
-        folder = _ShardFolder(workspace)
-        try:
-            self._adopt(fit_shards(chunks, roles, parameters, shards, folder.path))
-        except BaseException:
-            folder.remove()
-            raise
-        self._workspace = folder
-        return self
+        settings = read_settings(self.get_params(deep=False), len(roles.features), Mean)
+        if settings.smoothness:
+            settings.smoothness.resolve(roles.features)  # Refuses a wrong name before the table is read.
+        return self._fit_shards(chunks, roles, workspace, partial(self._fit, settings=settings))
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The estimate of E[Y | x]. With `return_std`, also its root mean square error, bias included."""
+        """The estimate of E[Y | x], for queries that are in memory.
+
+        Returns
+        -------
+        ndarray of shape (queries,)
+            With `return_std`, a pair of such arrays.
+
+        Examples
+        --------
+        >>> sharded.predict(table[:3]).shape
+        (3,)
+        """
         queries = self._queries(X)
         with self._threads():
             if not return_std:
-                return self.model_.predict(queries)
+                return self._model.predict(queries)
             errors = self.model_.errors(queries)
         return errors.prediction, np.sqrt(errors.approximation + errors.sampling)
 
     def predict_interval(self, X: Any, level: float = 0.95, *, side: str = "both", of: str = "mean") -> Floats:
-        """An interval for E[Y | x] that allows for bias or, with `of="response"`, for a new Y: (queries, 2)."""
+        """An interval for E[Y | x], or for one new response.
+
+        Returns
+        -------
+        ndarray of shape (queries, 2)
+            The lower and upper limits.
+
+        Examples
+        --------
+        >>> sharded.predict_interval(table[:3]).shape
+        (3, 2)
+        """
         check_level(level, side, of)
         if of == "response":
             table = self.predict_table(X, level, side)
@@ -134,23 +99,103 @@ class ShardedForestRegressor(PartitionParameters, Estimator[ShardedModel]):
     ) -> Predictions:
         """The prediction, both intervals, `limited_by` and `outside`, from one reading of each shard.
 
-        Each level in `quantiles`, and each threshold in `exceed`, adds a column.
+        Returns
+        -------
+        Predictions
+            With a column for each of `quantiles` and `exceed`.
+
+        Examples
+        --------
+        >>> sharded.predict_table(table[:3]).basis
+        'estimated'
         """
         request, queries = read_request(level, side, quantiles, exceed), self._queries(X)
         with self._threads():
             return self.model_.tabulate(queries, request)
 
     def localize(self, X: Any) -> Localization:
-        """Each prediction's bias, variance, leaves and likeness to the training data."""
+        """Each prediction's bias, variance, leaves and likeness to the training data.
+
+        Returns
+        -------
+        Localization
+            One entry for each query.
+
+        Examples
+        --------
+        >>> sharded.localize(table[:1].assign(a=9)).outside
+        array([ True])
+        """
         queries = self._queries(X)
         with self._threads():
             return self.model_.localize(queries)
 
+    def diagnose(self) -> Diagnosis:
+        """What limits this fit, and what to do next. It is estimated, from the first shard and the others' answers.
+
+        Returns
+        -------
+        Diagnosis
+            It prints as a verdict and advice.
+
+        Examples
+        --------
+        >>> sharded.diagnose().oob_score > 0.5
+        True
+        """
+        with self._threads():
+            return diagnose_shards(self._model)
+
     def _adopt(self, model: ShardedModel, **attributes: Any) -> None:
         fitted = {"partition_": model.partition, "min_samples_leaf_": model.occupancy, "oob_mse_": model.oob_mse}
-        super()._adopt(model, n_shards_=len(model.files), **fitted, **attributes)
+        super()._adopt(model, **fitted, **attributes)
 
-    def _queries(self, X: Any) -> Queries:
-        if nw.dependencies.is_dask_dataframe(X):
-            raise TypeError("Queries must be in memory. Pass X.compute(), or one of its partitions at a time.")
-        return Queries(self._model.schema.encode(X))
+
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
+class ShardedForestRegressor(PartitionParameters, _ShardedRegressor):
+    """Honest forests on disjoint random shards of a table, which answer as one forest.
+
+    `n_estimators` and `min_samples_leaf` are each shard's. "auto" allows for the averaging over shards.
+
+    Attributes
+    ----------
+    n_shards_ : int
+        The number of shards in use.
+    oob_mse_ : float
+        The out-of-bag squared error, on up to 4,096 random rows.
+    partition_, min_samples_leaf_
+        The values that every shard uses.
+
+    Examples
+    --------
+    >>> model = ShardedForestRegressor(20, n_shards=2).fit(data, "y")
+    >>> model.predict(table[:3]).shape
+    (3,)
+    """
+
+    noise: Noise | None = None
+    _fit = staticmethod(fit_shards)
+
+
+@documented
+@dataclass(eq=False, repr=False, kw_only=True)
+class ShardedBoostedRegressor(_ShardedRegressor):
+    """A `BoostedForestRegressor` for each random shard of a table. The prediction is their mean.
+
+    Attributes
+    ----------
+    n_shards_ : int
+        The number of shards in use.
+    oob_mse_ : float
+        The out-of-bag squared error, on up to 4,096 random rows.
+
+    Examples
+    --------
+    >>> model = ShardedBoostedRegressor(20, n_shards=2).fit(data, "y")
+    >>> model.predict(table[:3]).shape
+    (3,)
+    """
+
+    link: str = "auto"
+    _fit = staticmethod(fit_boosted_shards)

@@ -17,6 +17,8 @@ USUAL_SHARE, LARGE_SHARE, SMALLEST_LEAVES = 0.6, 0.85, 2
 # K shards divide the variance by K and leave the bias, so cells should be those of K times the rows. A shard's
 # part of such a cell is K^(−d/(2β+d)) times what it would choose alone: this exponent is for β = 1 and d = 2.
 SHARD_LEAF_EXPONENT = 0.5
+# Averaging shards removes at most this share of a model's squared margin, however much of it is called variance.
+MOST_FADING = 0.6
 
 # A further slope, and a further part of a blend, must lower the summed squared error by this many noise variances.
 SLOPE_PRICE, PART_PRICE = 3.0, 1.0

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from leafbound.docstrings import documented
 from leafbound.effects.diagnosis import localize_effects
 from leafbound.effects.model import CausalModel
 from leafbound.features.encoding import level_name
-from leafbound.results.tabular import Columns, Prose, Tabular
+from leafbound.plots.canvas import Axes
+from leafbound.plots.diagnostics import draw_intervals
+from leafbound.results.tabular import Columns, Prose, Tabular, one_output
 from leafbound.runtime.arrays import Bools, Floats
 from leafbound.trees.sample import Queries
 
@@ -24,6 +27,12 @@ class ByArm(Prose, dict[Any, Any]):
             yield from result._blocks()
 
 
+def by_arm(arms: np.ndarray, results: list[Any]) -> Any:
+    """The one result, or each under its arm."""
+    return results[0] if len(results) == 1 else ByArm(zip(arms[1:].tolist(), results, strict=True))
+
+
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class EffectPredictions(Tabular):
     """One entry for each query. With several arms, every array but `outside` has a second axis.
@@ -36,6 +45,11 @@ class EffectPredictions(Tabular):
         As in `localize`.
     basis
         "certified" or "estimated".
+
+    Examples
+    --------
+    >>> causal.predict_table(X_new).effect.shape
+    (200,)
     """
 
     effect: Floats
@@ -50,8 +64,20 @@ class EffectPredictions(Tabular):
         if self.effect.ndim == 1:
             return super().columns()
         names = ("effect", "effect_lower", "effect_upper", "limited_by")
-        by_arm = {f"{name}_{arm}": getattr(self, name)[:, k] for k, arm in enumerate(self._arms) for name in names}
-        return by_arm | {"outside": self.outside}
+        each_arm = {f"{name}_{arm}": getattr(self, name)[:, k] for k, arm in enumerate(self._arms) for name in names}
+        return each_arm | {"outside": self.outside}
+
+    def plot(self, ax: Axes | None = None, output: int = -1) -> Axes:
+        """Draw up to 300 rows' effects, with their intervals.
+
+        Examples
+        --------
+        >>> ax = causal.predict_table(X_new).plot()
+        """
+        effect, lower, upper = (
+            one_output(each, output) for each in (self.effect, self.effect_lower, self.effect_upper)
+        )
+        return draw_intervals(effect, {f"interval ({self.basis})": (lower, upper)}, "effect", ax)
 
     def _note(self) -> str:
         return f"The limits are {self.basis}."
@@ -62,8 +88,11 @@ def tabulate_effects(model: CausalModel, queries: Queries, level: float, side: s
     for k in range(len(model.comparisons)):
         own, errors = localize_effects(model, k, queries)
         answers.append((own.prediction, *model.limits(k, errors, level, side).T, own.limited_by, own.outside))
+    return effect_table(answers, model.basis, model.study.compared)
+
+
+def effect_table(answers: list[tuple[np.ndarray, ...]], basis: str, arms: list[str]) -> EffectPredictions:
+    """From each arm's effects, lower limits, upper limits, `limited_by` and `outside`."""
     *columns, outside = (np.column_stack(each) for each in zip(*answers, strict=True))
     effect, lower, upper, limits = (each[:, 0] if len(answers) == 1 else each for each in columns)
-    return EffectPredictions(
-        effect, lower, upper, limits, outside.max(axis=1), model.basis, tuple(model.study.compared)
-    )
+    return EffectPredictions(effect, lower, upper, limits, outside.max(axis=1), basis, tuple(arms))

@@ -2,28 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from leafbound.effects.assumptions import SIGNIFICANCE, assumptions, overlap_faults, small_arms, wald_p_value
+from leafbound.docstrings import documented
+from leafbound.effects.assumptions import SIGNIFICANCE, assumptions, overlap_faults, small_arms
 from leafbound.effects.model import CausalModel
-from leafbound.effects.scores import Estimate, Scores
+from leafbound.effects.scores import Estimate
 from leafbound.effects.study import FEWEST_IN_ARM
+from leafbound.effects.subgroups import Subgroups, measure_subgroups
 from leafbound.plots.canvas import Axes
 from leafbound.plots.effects import draw_estimates
 from leafbound.results.findings import Finding, found, sentences
 from leafbound.results.profile import Answer
 from leafbound.results.segments import By
 from leafbound.results.tabular import Columns
-from leafbound.runtime.arrays import Floats, Ints
-
-# Standard errors by which a subgroup's treatment may stray from what its features predict.
-_TELLING = 5.0
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Effects(Answer):
     """Estimated effects, in units of the outcome. One alone has numbers, and several have an entry each.
@@ -44,6 +41,11 @@ class Effects(Answer):
         With `by`, that of the test that all subgroups have one effect. With several arms, an array.
     findings
         What the estimate rests on, and where it is thin. Each has a `kind` and its `figures`.
+
+    Examples
+    --------
+    >>> causal.average_effect(by=0).estimate.shape
+    (5,)
     """
 
     _rows_shown = 60
@@ -60,8 +62,13 @@ class Effects(Answer):
         figures = ("estimate", "std_error", "lower", "upper", "p_value")
         return labels | {name: np.atleast_1d(getattr(self, name)) for name in figures}
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw each estimate with its interval."""
+    def plot(self, ax: Axes | None = None) -> Axes:  # type: ignore[override]
+        """Draw each estimate with its interval.
+
+        Examples
+        --------
+        >>> ax = causal.average_effect(by=0).plot()
+        """
         pairs = zip(np.atleast_1d(self.arm), np.atleast_1d(self.term), strict=True)
         labels = [": ".join(filter(None, pair)) or "average" for pair in pairs]
         figures = np.reshape([self.estimate, self.lower, self.upper], (3, -1))
@@ -102,88 +109,33 @@ def effects(entries: Sequence[Entry], level: float, scalar: bool = False, **othe
 
 
 def average_effect(model: CausalModel, over: str, by: By | None, level: float) -> Effects:
-    arms, reach = range(len(model.comparisons)), reach_of(model)
+    parts = [measure_subgroups(model, k, over, by) for k in range(len(model.comparisons))]
+    return state_subgroups(model, parts, over, by and by.name, level)
+
+
+def state_subgroups(model: CausalModel, parts: list[Subgroups], over: str, by: str | None, level: float) -> Effects:
+    """`parts` has an entry for each arm. The model supplies what they rest on."""
+    arms, reach, units = range(len(parts)), reach_of(model), model.study.sample.unit_name
     findings = [*(fault for k in arms for fault in overlap_faults(model, k, over)), *small_arms(model)]
     findings += assumptions(model)
+    entries = [Entry(arm_label(model, k), *pair, reach) for k in arms for pair in parts[k].found.items()]
     if by is None:
-        entries = [Entry(arm_label(model, k), "", model.scores(k, over).mean(), reach) for k in arms]
         return effects(entries, level, len(arms) == 1, findings=tuple(findings))
-    parts = [_Subgroups(model, k, over, by) for k in arms]
+    if any(len(part.lacking) == len(part.found) for part in parts):
+        raise ValueError(
+            f"No subgroup of {by!r} has {FEWEST_IN_ARM} {units} of each arm, so no error can be measured. Use wider "
+            "subgroups or, for the effect within an arm, over='treated' or 'untreated'."
+        )
     p_values = [part.equality_p_value() for part in parts]
     least = min(len(arms) * min(p_values), 1)
-    test = found("groups_differ" if least < SIGNIFICANCE else "groups_agree", by=by.name, p_value=least)
+    test = found("groups_differ" if least < SIGNIFICANCE else "groups_agree", by=by, p_value=least)
     lacking = list(dict.fromkeys(label for part in parts for label in part.lacking))
-    lack = [found("no_comparison", groups=lacking, units=model.study.sample.unit_name)] if lacking else []
     return effects(
-        [entry._replace(reach=reach) for part in parts for entry in part.entries],
+        entries,
         level,
-        findings=(test, *lack, *findings),
-        differences=effects([entry for part in parts for entry in part.differences()], level),
+        findings=(test, *[found("no_comparison", groups=lacking, units=units)] * bool(lacking), *findings),
+        differences=effects(
+            [Entry(arm_label(model, k), *pair) for k in arms for pair in parts[k].differences()], level
+        ),
         equality_p_value=p_values[0] if len(arms) == 1 else np.array(p_values),
     )
-
-
-def check_subgroups(model: CausalModel, by: By) -> None:
-    """Scores are right only in subgroups that say nothing of the treatment beyond what the features do."""
-    sample, (part, labels) = model.study.sample, by.cut
-    for comparison in model.comparisons:
-        terms = sparse.csr_array((sample.row_weights * comparison.residuals.lever, (part, sample.unit)))
-        if (strays := np.abs(terms.sum(axis=1)) > _TELLING * np.sqrt((terms**2).sum(axis=1))).any():
-            raise ValueError(
-                f"by={by.name!r} tells who was treated, beyond what the features do (see {labels[strays.argmax()]!r}). "
-                "For the effect within an arm, use over='treated' or 'untreated'. Otherwise, if it was fixed before "
-                "the treatment, add it to the features."
-            )
-
-
-class _Subgroups:
-    def __init__(self, model: CausalModel, k: int, over: str, by: By) -> None:
-        study, scores, (part, labels) = model.study, model.scores(k, over), by.cut
-        self.arm, self.entries, self.lacking = arm_label(model, k), list[Entry](), list[str]()
-        units, assigned = list[Ints](), study.assigned
-        for number, label in enumerate(labels):
-            is_in = part == number
-            own = scores.take(np.flatnonzero(is_in))
-            sides = [is_in] if assigned.is_dose else [is_in & (assigned.values == arm) for arm in (0, k + 1)]
-            if min(map(study.units_among, sides)) < FEWEST_IN_ARM:
-                self.lacking.append(label)
-            self.entries.append(Entry(self.arm, label, _unmeasured(own) if label in self.lacking else own.mean()))
-            units.append(np.unique(own.unit))
-        if len(self.lacking) == len(labels):
-            raise ValueError(
-                f"No subgroup of {by.name!r} has {FEWEST_IN_ARM} {study.sample.unit_name} of each arm, so no error can "
-                "be measured. Use wider subgroups or, for the effect within an arm, over='treated' or 'untreated'."
-            )
-        influence = np.concatenate([entry.found.influence for entry in self.entries])
-        shared = sparse.csr_array((influence, np.concatenate(units), np.cumsum([0, *map(len, units)])))
-        self.covariance: Floats = (shared @ shared.T).toarray()
-        np.fill_diagonal(self.covariance, [_variance(entry.found) for entry in self.entries])
-
-    def differences(self) -> list[Entry]:
-        """Each subgroup less each earlier one."""
-        entries = []
-        for a, b in combinations(range(len(self.entries)), 2):
-            (_, first, one, _), (_, second, other, _) = self.entries[a], self.entries[b]
-            error = np.sqrt(max(self.covariance[a, a] + self.covariance[b, b] - 2 * self.covariance[a, b], 0))
-            gap = Estimate(other.estimate - one.estimate, error, min(one.freedom, other.freedom), np.empty(0))
-            entries.append(Entry(self.arm, f"{second} less {first}", gap))
-        return entries
-
-    def equality_p_value(self) -> float:
-        """Each variance is raised as Student's t would raise it, since small subgroups' own are unsure."""
-        kept = np.flatnonzero(np.isfinite(self.covariance.diagonal()))
-        estimates, freedom = np.reshape([self.entries[k].found[:3:2] for k in kept], (-1, 2)).T
-        scale, steps = np.sqrt(1 + 3 / freedom), np.diff(np.eye(len(kept)), axis=0)
-        covariance = self.covariance[np.ix_(kept, kept)] * np.outer(scale, scale)
-        return wald_p_value(steps @ estimates, steps @ covariance @ steps.T)
-
-
-def _variance(found: Estimate) -> float:
-    """An instrument that is too weak in a subgroup leaves it out of every comparison."""
-    return found.std_error**2 if np.isfinite(found.limits(1 - SIGNIFICANCE)).all() else np.inf
-
-
-def _unmeasured(scores: Scores) -> Estimate:
-    """The model's own mean, with no limits."""
-    mean = float(np.average(scores.effect, weights=scores.weight))
-    return Estimate(mean, np.inf, 1.0, np.zeros(len(np.unique(scores.unit))))

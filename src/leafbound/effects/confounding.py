@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leafbound.docstrings import documented
 from leafbound.effects.assumptions import assigned_name
 from leafbound.effects.model import CausalModel
 from leafbound.plots.canvas import Axes
@@ -18,6 +19,7 @@ from leafbound.results.tabular import Columns, Prose
 from leafbound.theory.arguments import at_least
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Confounding(Prose):
     """A confounder's strength is the share that it explains of what the features leave.
@@ -34,6 +36,11 @@ class Confounding(Prose):
         The most bias is this times √(outcome share × treatment share / (1 − treatment share)).
     findings, verdict
         What was found, as data and as sentences.
+
+    Examples
+    --------
+    >>> causal.confounding().robustness_limit > 0
+    True
     """
 
     estimate: float
@@ -51,6 +58,16 @@ class Confounding(Prose):
         ----------
         outcome_share, treatment_share : float
             From 0 up to 1.
+
+        Returns
+        -------
+        float
+            In units of the outcome.
+
+        Examples
+        --------
+        >>> causal.confounding().bias(0.1, 0.1) < 0.2
+        True
         """
         y, d = at_least("outcome_share", outcome_share, 0), at_least("treatment_share", treatment_share, 0)
         if y > 1 or d >= 1:
@@ -58,7 +75,12 @@ class Confounding(Prose):
         return float(self.scale * np.sqrt(y * d / (1 - d)))
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the strengths at which the estimate, and its interval, could reach zero."""
+        """Draw the strengths at which the estimate, and its interval, could reach zero.
+
+        Examples
+        --------
+        >>> ax = causal.confounding().plot()
+        """
         d = np.linspace(0.005, 1, 200) * np.clip(4 * self.robustness_value, 0.01, 0.95)
         values = {"the estimate is zero": self.robustness_value, "the interval reaches zero": self.robustness_limit}
         return draw_confounding(d, {name: v**2 / max(1 - v, 1e-9) * (1 - d) / d for name, v in values.items()}, ax)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leafbound.constants import effects as C
+from leafbound.docstrings import documented
 from leafbound.effects.assumptions import (
     arm_sizes,
     assumptions,
@@ -18,6 +19,7 @@ from leafbound.effects.assumptions import (
 )
 from leafbound.effects.averages import Effects, Entry, effects, reach_of
 from leafbound.effects.model import CausalModel
+from leafbound.effects.scores import Estimate
 from leafbound.results.findings import Finding, found, sentences
 from leafbound.results.localization import Localization, limited_by, localization, survey
 from leafbound.results.profile import Profile
@@ -31,6 +33,7 @@ LEVEL = 0.95
 _RARE_ARM = 0.25
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class EffectDiagnosis(Prose):
     """Errors are in squared units of the outcome.
@@ -55,6 +58,11 @@ class EffectDiagnosis(Prose):
         The findings and the steps, as sentences.
     basis
         Whether `approximation` and `sampling` are "certified" or "estimated". The average is always estimated.
+
+    Examples
+    --------
+    >>> causal.diagnose().instrument_strength is None
+    True
     """
 
     average: Effects
@@ -77,12 +85,13 @@ class EffectDiagnosis(Prose):
         yield "What to do next:" + "".join(f"\n- {step}" for step in self.advice)
 
 
-def diagnose_effects(model: CausalModel, k: int) -> EffectDiagnosis:
+def diagnose_effects(model: CausalModel, k: int, pooled: tuple[Estimate, Errors] | None = None) -> EffectDiagnosis:
+    """With the `pooled` average and errors of several shards, the model is the first of them."""
     study, sample, effect = model.study, model.study.sample, model.comparisons[k].out_of_bag
-    errors = model.errors(k, sample.leading(TYPICAL_ROWS))
+    mean, errors = pooled or (model.average(k), model.errors(k, sample.leading(TYPICAL_ROWS)))
     approximation, sampling = (float(sample.mean(term)[0]) for term in (errors.approximation, errors.sampling))
     spread, risk = float(np.sqrt(sample.mean((effect - sample.mean(effect)) ** 2))), approximation + sampling
-    average, faults, rare = state_average(model, k), list(overlap_faults(model, k)), _rare_arm(model, k)
+    average, faults, rare = state_average(model, k, mean), list(overlap_faults(model, k)), _rare_arm(model, k)
     findings = [*average.findings, found("effect_spread", spread=spread, risk=risk, basis=model.basis)]
     if 0 < risk < np.inf:
         findings.append(found("effect_shares", share=approximation / risk, units=sample.unit_name))
@@ -115,9 +124,9 @@ def diagnose_effects(model: CausalModel, k: int) -> EffectDiagnosis:
     )
 
 
-def state_average(model: CausalModel, k: int, level: float = LEVEL) -> Effects:
+def state_average(model: CausalModel, k: int, mean: Estimate, level: float = LEVEL) -> Effects:
     """Over all rows, with the sentences that say it."""
-    average = effects([Entry("", "", model.average(k), reach_of(model))], level, scalar=True)
+    average = effects([Entry("", "", mean, reach_of(model))], level, scalar=True)
     name = repr(response) if (response := model.schema.response) else "the outcome"
     outcome = f"the chance of {name}" if model.study.is_yes_or_no else name
     stated = found("average_effect", change=change_name(model.study, k), outcome=outcome, **average._figures(level))

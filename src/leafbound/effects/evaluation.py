@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from leafbound.docstrings import documented
 from leafbound.effects.averages import Effects, Entry, effects
 from leafbound.effects.diagnosis import state_average
 from leafbound.effects.model import CausalModel
@@ -13,6 +14,7 @@ from leafbound.results.tabular import Columns, Prose
 from leafbound.runtime.arrays import Floats
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class EffectEvaluation(Prose):
     """No row shows its own effect, so the model is compared with the new rows' doubly robust scores.
@@ -29,6 +31,11 @@ class EffectEvaluation(Prose):
         The gain from the model's ranking of the new rows.
     findings, verdict
         What was found, as data and as sentences.
+
+    Examples
+    --------
+    >>> causal.evaluate(X_new, y_new, rng.integers(2, size=200)).average.basis
+    'estimated'
     """
 
     average: Effects
@@ -40,7 +47,12 @@ class EffectEvaluation(Prose):
     basis: str = "estimated"
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the gain from treating first those whom the model ranks highest."""
+        """Draw the gain from treating first those whom the model ranks highest.
+
+        Examples
+        --------
+        >>> ax = causal.evaluate(X_new, y_new, rng.integers(2, size=200)).plot()
+        """
         return self.heterogeneity.plot(ax)
 
     def _blocks(self) -> Iterable[str | Columns]:
@@ -49,7 +61,7 @@ class EffectEvaluation(Prose):
 
 def evaluate_effects(new: CausalModel, k: int, predicted: Floats, sign: int, level: float) -> EffectEvaluation:
     """`new` was fitted to the new rows alone, and `predicted` is in the order of its sample."""
-    sample, average = new.study.sample, state_average(new, k, level)
+    sample, average = new.study.sample, state_average(new, k, new.average(k), level)
     slope = effects([Entry("", "", slope_on(new, k, predicted).beside(new.average(k)))], level, scalar=True)
     ranking, mean = (
         judge_ranking(new, k, [Ranked(slice(0, sample.size), predicted)], sign, level),

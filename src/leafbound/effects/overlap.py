@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from leafbound.docstrings import documented
 from leafbound.effects.assumptions import arm_sizes, assigned_name, contradictions, overlap_faults, small_arms
 from leafbound.effects.model import CausalModel
 from leafbound.effects.terms import terms_of
@@ -19,6 +20,7 @@ from leafbound.runtime.arrays import Floats
 _MOST_LEVELS, _SHOWN_TERMS = 12, 12
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Balance(Tabular):
     """One entry for each number, level and kind of gap, the least balanced first.
@@ -30,6 +32,11 @@ class Balance(Tabular):
     before, after
         The arm's mean less the control's, in standard deviations, without and with the inverse propensity weights.
         With several arms, that of the one furthest off. For a dose, the correlation with it, and with its residual.
+
+    Examples
+    --------
+    >>> causal.overlap().balance.after.shape
+    (2,)
     """
 
     term: np.ndarray
@@ -37,10 +44,16 @@ class Balance(Tabular):
     after: Floats
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the twelve least balanced terms."""
+        """Draw the twelve least balanced terms.
+
+        Examples
+        --------
+        >>> ax = causal.overlap().balance.plot()
+        """
         return draw_balance(list(self.term[:_SHOWN_TERMS]), self.before[:_SHOWN_TERMS], self.after[:_SHOWN_TERMS], ax)
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Overlap(Prose):
     """With an instrument, all is about the instrument.
@@ -58,6 +71,11 @@ class Overlap(Prose):
         Each feature's imbalance, `.before` and `.after` weighting.
     findings, verdict
         What was found, as data and as sentences.
+
+    Examples
+    --------
+    >>> causal.overlap().propensity.shape
+    (400,)
     """
 
     propensity: Floats
@@ -71,7 +89,12 @@ class Overlap(Prose):
     basis: str = "estimated"
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the propensities within each arm. `balance.plot()` draws the balance."""
+        """Draw the propensities within each arm. `balance.plot()` draws the balance.
+
+        Examples
+        --------
+        >>> ax = causal.overlap().plot()
+        """
         return draw_histograms(self._histograms, self._quantity, ax)
 
     def _blocks(self) -> Iterable[str | Columns]:

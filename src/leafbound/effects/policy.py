@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leafbound.constants.effects import SPLIT_PRICE
+from leafbound.docstrings import documented
 from leafbound.effects.averages import Effects, Entry, effects
 from leafbound.effects.model import CausalModel
 from leafbound.effects.tree_search import Search, Tree, leaf_of, paths
 from leafbound.features.encoding import Feature
 from leafbound.features.schema import Schema
+from leafbound.plots.canvas import Axes
+from leafbound.plots.diagnostics import draw_bars
 from leafbound.results.findings import Finding, found, sentences
 from leafbound.results.tabular import Columns, Prose
 from leafbound.results.values import EXACT, MANY_ROWS, MISSING, round_quantiles, spelled
@@ -47,6 +50,7 @@ class _Binned(NamedTuple):
         return f"{name} > {edge}" if is_above else f"{name} ≤ {edge}" + f" or {MISSING}" * self.has_gaps
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Policy(Prose):
     """A rule for each leaf, numbered from 0 as they print. Values are in units of the outcome, net of cost.
@@ -63,6 +67,11 @@ class Policy(Prose):
         The best single arm, as the choosing rows have it.
     findings, verdict
         What was found, as data and as sentences.
+
+    Examples
+    --------
+    >>> causal.policy(depth=1, cost=1).actions.tolist()
+    [0, 1]
     """
 
     rules: tuple[str, ...]
@@ -80,12 +89,45 @@ class Policy(Prose):
     basis: str = "estimated"
 
     def apply(self, X: Any) -> Ints:
-        """The number of each row's leaf, which is its place in `rules`."""
+        """The number of each row's leaf, which is its place in `rules`.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Whole numbers, from 0.
+
+        Examples
+        --------
+        >>> causal.policy(depth=1, cost=1).apply([[0.1, 0.5], [0.9, 0.5]]).tolist()
+        [0, 1]
+        """
         return leaf_of(self._tree, _bins(self._columns, self._schema.encode(X)))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The arm that each row should get."""
+        """The arm that each row should get.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Labels from `arms_`. For a dose, 1 is one more unit.
+
+        Examples
+        --------
+        >>> causal.policy(depth=1, cost=1).predict([[0.9, 0.5]]).tolist()
+        [1]
+        """
         return self.actions[self.apply(X)]
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw each leaf's share of the rows. Those that do not get the control are in colour.
+
+        Examples
+        --------
+        >>> ax = causal.policy(depth=1, cost=1).plot()
+        """
+        labels = [f"{k}. {name}" for k, name in enumerate(self._names)]
+        is_treated = np.array([action > 0 for _, action in paths(self._tree)])
+        return draw_bars(labels, self.shares, is_treated, "{:.0%}".format, "share of the rows", "leaf", ax)
 
     def _blocks(self) -> Iterable[str | Columns]:
         lines = zip(self.rules, self._names, self.shares, strict=True)

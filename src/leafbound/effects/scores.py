@@ -27,6 +27,7 @@ class Estimate(NamedTuple):
     std_error: float
     freedom: float  # the degrees of freedom of that error
     influence: Floats
+    bias: float = 0.0  # the part of `std_error` that is an allowance for bias
     first_stage: Floats | None = None  # with an instrument: each unit's part in the relative error of its strength
 
     @property
@@ -126,7 +127,7 @@ class Scores:
         by_unit = self._by_unit(influence) * np.sqrt(1 + 1 / freedom)
         # An arm in which the event never happened shows no variance, and yet one more row might have had it.
         unseen = typical * total if self.is_yes_or_no else 0.0
-        return Estimate(estimate, float(np.sqrt(by_unit @ by_unit + unseen + bias**2)), freedom, by_unit)
+        return Estimate(estimate, float(np.sqrt(by_unit @ by_unit + unseen + bias**2)), freedom, by_unit, bias)
 
     def _by_unit(self, values: Floats) -> Floats:
         """For the units that these rows reach, in rising order."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, xlogy
 
+from leafbound.docstrings import documented
 from leafbound.effects.assumptions import SIGNIFICANCE
 from leafbound.effects.averages import Effects, Entry, effects
 from leafbound.effects.model import CausalModel
@@ -25,6 +26,7 @@ _SHARES = np.arange(1, 21) / 20
 _QUOTED = 3  # the place of the share that the verdict names
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Heterogeneity(Prose):
     """All is measured on rows that the ranking had not seen, and is in units of the outcome.
@@ -43,6 +45,11 @@ class Heterogeneity(Prose):
         The areas under those curves.
     findings, verdict
         What was found, as data and as sentences.
+
+    Examples
+    --------
+    >>> causal.heterogeneity().toc.estimate.shape
+    (20,)
     """
 
     p_value: float
@@ -60,7 +67,12 @@ class Heterogeneity(Prose):
 
         Parameters
         ----------
-        curve : "toc" or "qini"
+        curve : "toc" or "qini", default "toc"
+            Which one.
+
+        Examples
+        --------
+        >>> ax = causal.heterogeneity().plot()
         """
         if curve not in ("toc", "qini"):
             raise ValueError(f"curve must be 'toc' or 'qini', got {curve!r}.")

@@ -1,27 +1,19 @@
-"""What the estimators of tables in memory share: fitting, and the questions about E[Y | x]."""
+"""The questions about E[Y | x] that every regressor and classifier in memory answers."""
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import Tags
 
-from leafbound.estimands.estimand import Estimand
-from leafbound.estimands.mean import Rate
-from leafbound.estimators.estimator import Estimator
+from leafbound.docstrings import documented
+from leafbound.estimators.fitted import FittedForest
 from leafbound.estimators.parameters import check_level
-from leafbound.estimators.sampling import Encoded
-from leafbound.features.schema import learn_schema
-from leafbound.features.timeline import read_timeline
-from leafbound.features.vectors import check_aligned, per_exposure, read_groups, read_weights, response_name
+from leafbound.features.vectors import check_aligned, read_weights
 from leafbound.learners.blend import PARTS
-from leafbound.learners.forest import PlainForest
-from leafbound.learners.part import Part
-from leafbound.learners.tuning.settings import check_n_jobs, read_seed, read_settings
-from leafbound.model import FitWarning, Model, add_trees, faults_of, fit_model
+from leafbound.model import Model
 from leafbound.results.calibration import Calibration, calibrate
 from leafbound.results.contributions import Contributions, explain
 from leafbound.results.diagnosis import Diagnosis, diagnose
@@ -33,74 +25,24 @@ from leafbound.results.served import ServedModel
 from leafbound.runtime.arrays import Floats, Ints
 from leafbound.spelling import figure
 from leafbound.theory.arguments import at_least, finite, whole
-from leafbound.trees.grower import Plan
-from leafbound.trees.sample import Queries
 from leafbound.uncertainty.errors import Errors
 from leafbound.uncertainty.functionals import Functionals, differences, mean_of
-from leafbound.uncertainty.refutation import StatementCheck
-from leafbound.weights.importance import shares
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class BaseForest(Estimator[Model]):
-    """A subclass names its estimand and its kinds of part, and reads its kind of response."""
-
-    warm_start: bool = False
-    _estimand: ClassVar[type[Estimand]]
-    _parts: ClassVar[Sequence[type[Part]]] = (PlainForest,)
-
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, exposure: Any = None) -> Self:
-        check_n_jobs(self.n_jobs)
-        check_aligned(X, y=y, sample_weight=sample_weight, groups=groups, exposure=exposure, time=time)
-        schema, matrix = learn_schema(X)
-        weight = read_weights(sample_weight, len(matrix))
-        response, learned = self._read_response(y, len(matrix))
-        response, weight = per_exposure(response, weight, exposure)
-        if weight is not None and not weight.all():
-            schema, matrix = learn_schema(X, keep=weight > 0)
-        schema = replace(schema, response=response_name(y))
-        estimand = self._estimand if exposure is None else Rate
-        settings = read_settings(self.get_params(deep=False), matrix.shape[1], self._estimand)
-        if settings.smoothness and len(self._parts) > 1:
-            kind = "Classifier" if estimand.is_probability else "Regressor"
-            raise ValueError(
-                f"{type(self).__name__} cannot certify, because it tunes itself on the responses that it averages. "
-                f"Give the statements to HonestForest{kind}, or leave them out."
-            )
-        if settings.smoothness and time is not None:
-            raise ValueError("A certificate is about the stated f at any time, so it takes no `time`. Leave it out.")
-        timeline = None if settings.smoothness else read_timeline(time, schema, matrix)
-        earlier = getattr(self, "model_", None) if self.warm_start else None
-        table = Encoded(schema, matrix, response, weight, read_groups(groups, len(matrix)))
-        with self._threads():
-            if not earlier:
-                seed = read_seed(self.random_state)
-                schema, sample = table.for_fit(settings, seed, is_blend=len(self._parts) > 1)
-                model = fit_model(
-                    schema,
-                    estimand(sample),
-                    settings,
-                    seed,
-                    self._parts,
-                    timeline=timeline and timeline.of(sample.origin),
-                )
-                for fault in faults_of(model):
-                    warnings.warn(fault, FitWarning, stacklevel=3)
-            elif table.is_that_of(earlier) and estimand is type(earlier.estimand):
-                model = add_trees(earlier, settings)
-            else:
-                raise ValueError(
-                    "warm_start adds trees on the same X, y, sample_weight and groups, and these differ from the "
-                    "first fit's. Set warm_start=False to fit new data."
-                )
-        self._adopt(model, **learned)
-        return self
-
+@documented
+class BaseForest(FittedForest):
     def predict_interval(self, X: Any = None, level: float = 0.95, *, side: str = "both") -> Floats:
-        """An interval for E[Y | x] that allows for bias: (queries, 2), or (queries, outputs or classes, 2).
+        """An interval for E[Y | x], or for each class's probability, that allows for bias.
 
-        `side="lower"` or `"upper"` gives one limit, and leaves the other open. Without `X`, the answer
-        is for the training rows, out of bag.
+        Returns
+        -------
+        ndarray of shape (queries, 2)
+            The lower and upper limits. Several outputs, or classes, add an axis after the first.
+
+        Examples
+        --------
+        >>> classifier.predict_interval([[0.2, 0.5]]).shape
+        (1, 2, 2)
         """
         check_level(level, side)
         queries, model = self._queries(X), self._model
@@ -111,7 +53,18 @@ class BaseForest(Estimator[Model]):
         return self._by_output(limits)
 
     def localize(self, X: Any = None) -> Localization:
-        """Each prediction's bias, variance, leaves and likeness to the training data. Out of bag without `X`."""
+        """Each prediction's bias, variance, leaves and likeness to the training data.
+
+        Returns
+        -------
+        Localization
+            One entry for each query.
+
+        Examples
+        --------
+        >>> forest.localize([[0.5, 0.5], [9, 0.5]]).outside
+        array([False,  True])
+        """
         queries, model = self._queries(X), self._model
         with self._threads():
             if isinstance(model, ServedModel):
@@ -121,31 +74,108 @@ class BaseForest(Estimator[Model]):
         return localization(around, Errors(*map(self._by_output, errors)), model.schema, model.statements)
 
     def diagnose(self) -> Diagnosis:
-        """What limits this fit, and what to do next."""
+        """What limits this fit, and what to do next.
+
+        Returns
+        -------
+        Diagnosis
+            It prints as a verdict and advice, and holds the figures behind them.
+
+        Examples
+        --------
+        >>> forest.diagnose().oob_score > 0.95
+        True
+        """
         with self._threads():
             return diagnose(self._model)
 
     def weights(self, X: Any = None) -> sparse.csr_array:
-        """The plain forest's weights, as a sparse (queries, training rows). Out of bag without `X`."""
+        """The weight of each training row in the plain forest's prediction.
+
+        Returns
+        -------
+        scipy.sparse.csr_array of shape (queries, training rows)
+            Each row sums to 1.
+
+        Examples
+        --------
+        >>> np.allclose(forest.weights(X_new) @ y, forest.predict(X_new))
+        True
+        """
         with self._threads():
             return self._model.weights.matrix(self._queries(X))
 
     def leaves(self, X: Any) -> Leaves:
-        """The `occupancy` and `diameter` of each query's leaf in each tree."""
+        """The estimation rows in each query's leaf of each tree, and that leaf's diameter.
+
+        Returns
+        -------
+        Leaves
+            `.occupancy` and `.diameter`, each of shape (queries, trees).
+
+        Examples
+        --------
+        >>> forest.leaves(X[:3]).occupancy.shape
+        (3, 20)
+        """
         with self._threads():
             return measure_leaves(self._model, self._model.schema.encode(X))
 
     def apply(self, X: Any) -> Ints:
-        """The number of each query's leaf in each tree: (queries, trees)."""
+        """The number of each query's leaf in each tree.
+
+        Returns
+        -------
+        ndarray of shape (queries, trees)
+            Leaves are numbered within their tree.
+
+        Examples
+        --------
+        >>> forest.apply(X[:3]).shape
+        (3, 20)
+        """
         with self._threads():
             return leaf_numbers(self._model, self._model.schema.encode(X))
 
     def contrast(self, X1: Any, X0: Any, *, average: bool = False, level: float = 0.95) -> Answer:
-        """f(X1) − f(X0) row by row or, with `average`, its mean. A single row on either side is repeated."""
+        """f(X1) − f(X0), where f is the mean response.
+
+        It is refused if the tables differ in no feature, if a category changes to or from a level that training lacked,
+        or if a column is set whose name is nearly a feature's.
+
+        Parameters
+        ----------
+        X1, X0 : array or dataframe
+            Rows to compare in pairs. A single row on either side is repeated.
+        average : bool, default False
+            Whether to give the mean of the differences, in place of each.
+
+        Returns
+        -------
+        Answer
+            The differences, with intervals that allow for the rows that the two predictions share.
+
+        Examples
+        --------
+        >>> change = forest.contrast([[0.8, 0.5]], [[0.2, 0.5]], average=True)
+        >>> print(change.lower < 1.8 < change.upper)
+        True
+        """
         return self._answer(differences(self._model.schema, X1, X0, average), level, scalar=average)
 
     def average(self, X: Any, *, sample_weight: Any = None, level: float = 0.95) -> Answer:
-        """The mean of f over the rows of X."""
+        """The mean response, averaged over the rows of X.
+
+        Returns
+        -------
+        Answer
+            One number, with its interval.
+
+        Examples
+        --------
+        >>> print(f"{forest.average(X_new[X_new[:, 0] < 0.67]).estimate:.0f}")
+        1
+        """
         check_aligned(X, sample_weight=sample_weight)
         matrix = self._model.schema.encode(X)
         return self._answer(mean_of(matrix, read_weights(sample_weight, len(matrix))), level, scalar=True)
@@ -159,17 +189,17 @@ class BaseForest(Estimator[Model]):
         at: Any = None,
         level: float = 0.95,
     ) -> Profile:
-        """f along one feature, with a band that holds at all its points at once.
+        """The mean response along one feature, with a band that holds at all its points at once.
 
-        Parameters
-        ----------
-        feature : str or int
-        by : dict, optional
-            Values of other features: one curve for each combination.
-        values : sequence, optional
-            The feature's values. By default up to 25, which span the middle 98% of the training rows.
-        at : array or dataframe, optional
-            Rows over which the other features are averaged. By default the training rows.
+        Returns
+        -------
+        Profile
+            The points of each curve, with their band.
+
+        Examples
+        --------
+        >>> forest.profile(0, values=[0.33, 0.67]).estimate.round()
+        array([1., 2.])
         """
         check_level(level)
         rows = self._model.sample if at is None else self._model.schema.encode(at)
@@ -177,17 +207,60 @@ class BaseForest(Estimator[Model]):
             return profile(self._model, feature, by or {}, values, rows, level, self._single_output)
 
     def contributions(self, X: Any = None) -> Contributions:
-        """How far each column of X moved each prediction, or probability, from a baseline. Out of bag without `X`."""
+        """How far each column of X moved each prediction, or probability, from a baseline.
+
+        Each split on a query's path changes the mean, and the change is credited to the split's column. A smooth part
+        credits each column with its own terms, and with its share of the kernel by integrated gradients. Under a link,
+        the moves are scaled to add up in the units of y.
+
+        Returns
+        -------
+        Contributions
+            It prints each query's largest terms first.
+
+        Examples
+        --------
+        >>> parts = forest.contributions(X_new)
+        >>> np.allclose(parts.baseline + parts.values.sum(axis=1), parts.prediction)
+        True
+        """
         with self._threads():
             return explain(self._model, self._queries(X), self._single_output)
 
     def neighbours(self, X: Any = None, k: int = 5) -> Neighbours:
-        """The `k` training rows with most weight in the plain forest's prediction. Out of bag without `X`."""
+        """The training rows with most weight in the plain forest's prediction.
+
+        The weights are exact, so a query's time grows with the size of its leaves. Equal queries are weighed once. Out
+        of bag no two are equal, so there the time grows as the rows times the size of a leaf.
+
+        Returns
+        -------
+        Neighbours
+            Their positions, weights and responses.
+
+        Examples
+        --------
+        >>> forest.neighbours(X_new[:2], k=3).rows.shape
+        (2, 3)
+        """
         with self._threads():
             return find_neighbours(self._model.weights, self._queries(X), whole("k", k), self._responses())
 
     def calibration(self) -> Calibration:
-        """Tests, out of bag, whether y rises one for one with the prediction, and gives binned means to plot."""
+        """Test whether y rises one for one with the out-of-bag prediction.
+
+        The regression uses the sample weights, and its standard errors take groups as independent.
+
+        Returns
+        -------
+        Calibration
+            The slope and its test, and binned means to plot.
+
+        Examples
+        --------
+        >>> print(f"{forest.calibration().slope:.1f}")
+        1.0
+        """
         model = self._model
         with self._threads():
             fitted = model.blend.out_of_bag
@@ -199,7 +272,23 @@ class BaseForest(Estimator[Model]):
     def sensitivity(
         self, X: Any = None, multiples: Sequence[float] = (0.5, 1, 2, 4), level: float = 0.95
     ) -> Sensitivity:
-        """The certified interval for each query, were L each of these multiples of the stated one."""
+        """The certified interval for each query, were L a multiple of the stated one.
+
+        Parameters
+        ----------
+        multiples : list of float, default (0.5, 1, 2, 4)
+            Factors on every stated L.
+
+        Returns
+        -------
+        Sensitivity
+            One entry for each query and multiple. The fitted weights are kept.
+
+        Examples
+        --------
+        >>> certified.sensitivity([[0.5, 0.5]], multiples=[1, 2]).multiple
+        array([1., 2.])
+        """
         check_level(level)
         factors = np.array([at_least("multiples", value, 0) for value in np.ravel(multiples).tolist()])
         if not len(factors):
@@ -210,87 +299,29 @@ class BaseForest(Estimator[Model]):
     def breakdown(
         self, X: Any = None, *, above: float | None = None, below: float | None = None, level: float = 0.95
     ) -> Breakdown:
-        """The largest L at which the claim that E[Y | x] is `above`, or `below`, a value is still certified."""
+        """The largest L at which a claim about E[Y | x] is still certified.
+
+        Parameters
+        ----------
+        above, below : float
+            Give one: the value that E[Y | x] is claimed to be above, or below.
+
+        Returns
+        -------
+        Breakdown
+            One entry for each query.
+
+        Examples
+        --------
+        >>> certified.breakdown([[0.9, 0.5]], above=1).holds
+        array([ True])
+        """
         check_level(level)
         if (above is None) == (below is None):
             raise ValueError("State one claim: either above= or below= a value.")
         value, sign = (finite("above", above), 1) if below is None else (finite("below", below), -1)
         with self._threads():
             return breakdown(self._model, self._queries(X), value, sign, level, self._single_output)
-
-    @property
-    def oob_prediction_(self) -> Floats:
-        """Each training row's prediction, made without it. Like all that follows from it, computed on first use."""
-        blend, sample = self._model.blend, self._model.sample
-        rows = sample.places()
-        with self._threads():
-            predictions = blend.out_of_bag[rows]
-            if len(sample.weightless):
-                predictions[rows < 0] = blend.predict(Queries(sample.weightless))
-        return self._by_output(predictions)
-
-    @property
-    def oob_mse_(self) -> float:
-        """The weighted mean squared error of `oob_prediction_`, averaged over the outputs."""
-        with self._threads():
-            return float(self._model.blend.oob_mse.mean())
-
-    @property
-    def feature_importances_(self) -> Floats:
-        """Each feature's share of the variance that the model explains, measured on rows that it did not learn from."""
-        with self._threads():
-            return shares(self._model.schema.by_feature(self._model.gains))
-
-    @property
-    def partition_(self) -> str:
-        """The partition in use: "cart", "median", "mondrian" or "grid"."""
-        return self._plan.partition
-
-    @property
-    def min_samples_leaf_(self) -> int:
-        """The plain forest's leaf size."""
-        return self._plan.occupancy
-
-    @property
-    def max_samples_(self) -> float:
-        """The share of the rows that each of its trees drew."""
-        return self._plan.share
-
-    @property
-    def statement_check_(self) -> StatementCheck | None:
-        """Whether the data refute the statements, and their lower limits on L and σ. None unless certified."""
-        return self._model.check
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = tags.input_tags.sparse = True
-        return tags
-
-    def _read_response(self, y: Any, rows: int) -> tuple[Floats, dict[str, Any]]:
-        """y as (rows, outputs), and the fitted attributes that describe it."""
-        raise NotImplementedError
-
-    def _responses(self) -> np.ndarray:
-        """The sample's responses, as the user gave them."""
-        return self._by_output(self._model.sample.y)
-
-    def _titles(self) -> list[str]:
-        return [f"Output {k}" for k in range(self._model.outputs)]
-
-    @property
-    def _plan(self) -> Plan:
-        with self._threads():
-            return self._model.plan
-
-    @property
-    def _single_output(self) -> bool:
-        return self._model.outputs == 1 and not self._estimand.is_probability
-
-    def _by_output(self, answers: Floats) -> Floats:
-        return answers[:, 0] if self._single_output else answers
-
-    def _queries(self, X: Any) -> Queries:
-        return self._model.sample.as_given() if X is None else Queries(self._model.schema.encode(X))
 
     def _answer(self, functionals: Functionals, level: float, scalar: bool) -> Answer:
         check_level(level)

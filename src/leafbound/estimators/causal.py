@@ -8,9 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from leafbound.effects.answers import ByArm, EffectPredictions, tabulate_effects
-from leafbound.effects.assumptions import contradictions, overlap_faults
-from leafbound.effects.averages import Effects, average_effect, check_subgroups
+from leafbound.docstrings import documented
+from leafbound.effects.answers import EffectPredictions, by_arm, tabulate_effects
+from leafbound.effects.assumptions import contradictions
+from leafbound.effects.averages import Effects, average_effect
 from leafbound.effects.certified import check_trial, read_bounds
 from leafbound.effects.confounding import weigh_confounding
 from leafbound.effects.diagnosis import diagnose_effects, localize_effects, widened
@@ -20,13 +21,13 @@ from leafbound.effects.model import CausalModel
 from leafbound.effects.overlap import Overlap, measure_overlap
 from leafbound.effects.policy import Policy, choose_policy
 from leafbound.effects.projection import project
-from leafbound.effects.scores import targets_of
 from leafbound.effects.study import check_features
+from leafbound.effects.subgroups import check_subgroups
 from leafbound.effects.targeting import heterogeneity
 from leafbound.estimands.effect import Effect
 from leafbound.estimators.estimator import Estimator
 from leafbound.estimators.parameters import check_level
-from leafbound.estimators.studies import Given, new_study, read_costs, read_study, read_subgroups
+from leafbound.estimators.studies import Given, check_target, new_study, read_costs, read_study, read_subgroups
 from leafbound.learners.tuning.settings import Settings, check_n_jobs, read_seed, read_settings
 from leafbound.model import FitWarning
 from leafbound.results.contributions import explain
@@ -34,13 +35,13 @@ from leafbound.results.findings import sentences
 from leafbound.results.profile import profile
 from leafbound.runtime.arrays import Copied, Floats
 from leafbound.runtime.blas import one_blas_thread
-from leafbound.spelling import listing
 from leafbound.theory.arguments import flag, whole
 from leafbound.theory.statements import Holder, Noise
 from leafbound.trees.sample import Queries
 from leafbound.weights.importance import shares
 
 
+@documented
 @dataclass(eq=False, repr=False, kw_only=True)
 class CausalForest(Estimator[CausalModel]):
     """The effect of a treatment: on average, for whom, and how surely.
@@ -60,8 +61,12 @@ class CausalForest(Estimator[CausalModel]):
     ----------
     arms_ : ndarray
         The arms' labels, the control first. Empty for a dose.
-    basis_ : str
-        Whether each row's effect is "certified" or "estimated". Averages are always estimated.
+
+    Examples
+    --------
+    >>> model = CausalForest(random_state=0).fit(X, outcome, treatment=w)
+    >>> print(f"{model.average_effect().estimate:.0f}")
+    1
     """
 
     smoothness: Holder | None = None
@@ -81,7 +86,13 @@ class CausalForest(Estimator[CausalModel]):
         sample_weight: Any = None,
         groups: Any = None,
     ) -> Self:
-        """Fit the model. X must hold only what was fixed before the treatment."""
+        """Fit the model. X must hold only what was fixed before the treatment.
+
+        Examples
+        --------
+        >>> CausalForest(20).fit(X, outcome, np.where(w, "drug", "placebo"), propensity=0.5).arms_.tolist()
+        ['placebo', 'drug']
+        """
         check_n_jobs(self.n_jobs)
         given, seed = Given(y, treatment, propensity, instrument, sample_weight, groups), read_seed(self.random_state)
         bounds = read_bounds(self.outcome_bounds, self.smoothness)
@@ -99,7 +110,18 @@ class CausalForest(Estimator[CausalModel]):
         return self
 
     def predict(self, X: Any = None, return_std: bool = False) -> Any:
-        """The estimated effect at each row's features."""
+        """The estimated effect at each row's features.
+
+        Returns
+        -------
+        ndarray of shape (queries,)
+            Several arms add a second axis. With `return_std`, a pair of such arrays.
+
+        Examples
+        --------
+        >>> causal.predict([[0.05, 0.5], [0.95, 0.5]]).round()
+        array([0., 2.])
+        """
         queries, model = self._queries(X), self._model
         with self._threads():
             if not return_std:
@@ -109,7 +131,19 @@ class CausalForest(Estimator[CausalModel]):
         return self._by_arm(np.hstack([each.prediction for each in errors])), self._by_arm(np.sqrt(risk))
 
     def predict_interval(self, X: Any = None, level: float = 0.95, *, side: str = "both") -> Floats:
-        """An interval for the mean effect at each row's features, which allows for bias and for thin overlap."""
+        """An interval for the mean effect at each row's features, which allows for bias and for thin overlap.
+
+        Returns
+        -------
+        ndarray of shape (queries, 2)
+            The lower and upper limits. Several arms add an axis after the first.
+
+        Examples
+        --------
+        >>> lower, upper = causal.predict_interval([[0.9, 0.5]])[0]
+        >>> print(lower > 1)
+        True
+        """
         check_level(level, side)
         queries, model = self._queries(X), self._model
         with self._working():
@@ -118,7 +152,18 @@ class CausalForest(Estimator[CausalModel]):
             )
 
     def predict_table(self, X: Any = None, level: float = 0.95, side: str = "both") -> EffectPredictions:
-        """The effect, its interval, `limited_by` and `outside`."""
+        """The effect, its interval, `limited_by` and `outside`.
+
+        Returns
+        -------
+        EffectPredictions
+            One entry for each query.
+
+        Examples
+        --------
+        >>> causal.predict_table(X_new).effect_lower.shape
+        (200,)
+        """
         check_level(level, side)
         queries = self._queries(X)
         with self._working():
@@ -129,35 +174,55 @@ class CausalForest(Estimator[CausalModel]):
 
         `limited_by` is "approximation" for leaves too wide, "sampling" for too few rows, and "overlap" for too few of
         one arm.
+
+        Returns
+        -------
+        Localization
+            One entry for each query.
+
+        Examples
+        --------
+        >>> causal.localize([[0.5, 0.5], [9, 0.5]]).outside
+        array([False,  True])
         """
         queries = self._queries(X)
         return self._each(lambda k: localize_effects(self._model, k, queries)[0])
 
     def diagnose(self) -> Any:
-        """The average effect, what limits the effects, what they assume, and what to do next."""
+        """The average effect, what limits the effects, what they assume, and what to do next.
+
+        Returns
+        -------
+        EffectDiagnosis
+            It prints as a verdict, its assumptions and advice.
+
+        Examples
+        --------
+        >>> print(f"{causal.diagnose().spread:.1f}")
+        0.6
+        """
         return self._each(lambda k: diagnose_effects(self._model, k))
 
     def average_effect(self, over: str = "all", by: Any = None, *, level: float = 0.95) -> Effects:
         """The doubly robust average effect.
 
-        Parameters
-        ----------
-        over : "all", "treated", "untreated", "overlap" or "compliers", default "all"
-            "overlap" weights each row by how evenly its like are treated. A dose has only that and "all", and an
-            instrument has those and "compliers".
-        by : str, int or array of shape (rows,), optional
-            A feature, or one value for each training row. Each level, or each fifth of a number, is a subgroup.
+        Returns
+        -------
+        Effects
+            One entry for each arm and subgroup. With `by`, it has their `differences` too.
+
+        Examples
+        --------
+        >>> halves = causal.average_effect(by=np.where(X[:, 0] > 0.5, "high", "low"))
+        >>> print(halves.equality_p_value < 0.01)
+        True
         """
         check_level(level)
         model = self._model
-        if not isinstance(over, str) or over not in targets_of(model.study):
-            raise ValueError(f"For this study, over must be one of {listing(targets_of(model.study))}, got {over!r}.")
         with self._working():
+            check_target(model, over)
             if (subgroups := read_subgroups(model.study, by)) and not isinstance(by, str | int | np.integer):
                 check_subgroups(model, subgroups)
-            for k in self._arms:
-                if faults := sentences(overlap_faults(model, k, over)):
-                    warnings.warn(" ".join(faults), stacklevel=2)
             return average_effect(model, over, subgroups, level)
 
     def projection(self, features: Sequence[str | int] | str | None = None, *, level: float = 0.95) -> Effects:
@@ -167,6 +232,16 @@ class CausalForest(Estimator[CausalModel]):
         ----------
         features : list of str or int, optional
             By default, all. A category has a term for each common level but the commonest.
+
+        Returns
+        -------
+        Effects
+            One entry for the intercept, and one for each term.
+
+        Examples
+        --------
+        >>> causal.projection([0]).estimate.round()
+        array([1., 2.])
         """
         check_level(level)
         schema = self._model.schema
@@ -175,7 +250,18 @@ class CausalForest(Estimator[CausalModel]):
             return project(self._model, list(dict.fromkeys(map(schema.index, named))), level)
 
     def heterogeneity(self, *, lower_is_better: bool = False, level: float = 0.95) -> Any:
-        """Whether the effect varies, and whether targeting pays. The first call refits the effect four times."""
+        """Whether the effect varies, and whether targeting pays. The first call refits the effect four times.
+
+        Returns
+        -------
+        Heterogeneity
+            The test, and the TOC and Qini curves with their areas.
+
+        Examples
+        --------
+        >>> causal.heterogeneity().p_value < 0.01
+        True
+        """
         check_level(level)
         return self._each(lambda k: heterogeneity(self._model, k, _sign(lower_is_better), level))
 
@@ -186,8 +272,16 @@ class CausalForest(Estimator[CausalModel]):
         ----------
         depth : 1, 2 or 3, default 2
             The most conditions in a rule.
-        cost : float or dict, default 0
-            Of treating one row, in units of the outcome. A dict gives each arm's.
+
+        Returns
+        -------
+        Policy
+            It prints as rules, and its `predict` gives each row's arm.
+
+        Examples
+        --------
+        >>> causal.policy(depth=1, cost=1).predict([[0.1, 0.5], [0.9, 0.5]]).tolist()
+        [0, 1]
         """
         check_level(level)
         if whole("depth", depth) > 3:
@@ -197,12 +291,34 @@ class CausalForest(Estimator[CausalModel]):
             return choose_policy(self._model, int(depth), costs, _sign(lower_is_better), level)
 
     def overlap(self) -> Overlap:
-        """The propensities in use, and the balance of the features."""
+        """The propensities in use, and the balance of the features.
+
+        Returns
+        -------
+        Overlap
+            It prints as a verdict, and has two plots.
+
+        Examples
+        --------
+        >>> causal.overlap().trimmed
+        0
+        """
         with self._working():
             return measure_overlap(self._model)
 
     def confounding(self, *, level: float = 0.95) -> Any:
-        """How strong an unmeasured confounder would have to be to explain the average effect away."""
+        """How strong an unmeasured confounder would have to be to explain the average effect away.
+
+        Returns
+        -------
+        Confounding
+            Strengths as shares of variance, beside those of the features.
+
+        Examples
+        --------
+        >>> causal.confounding().robustness_value > 0.5
+        True
+        """
         check_level(level)
         return self._each(lambda k: weigh_confounding(self._model, k, level))
 
@@ -215,7 +331,18 @@ class CausalForest(Estimator[CausalModel]):
         at: Any = None,
         level: float = 0.95,
     ) -> Any:
-        """The effect along one feature, with a band that holds at all its points at once."""
+        """The effect along one feature, with a band that holds at all its points at once.
+
+        Returns
+        -------
+        Profile
+            The points of each curve, with their band.
+
+        Examples
+        --------
+        >>> causal.profile(0, values=[0.1, 0.9]).estimate.round()
+        array([0., 2.])
+        """
         check_level(level)
         model = self._model
         rows = model.study.sample if at is None else model.schema.encode(at)
@@ -227,7 +354,18 @@ class CausalForest(Estimator[CausalModel]):
         return self._each(along)
 
     def contributions(self, X: Any = None) -> Any:
-        """How far each column of X moved each effect from a baseline."""
+        """How far each column of X moved each effect from a baseline.
+
+        Returns
+        -------
+        Contributions
+            It prints each query's largest terms first.
+
+        Examples
+        --------
+        >>> causal.contributions(X_new).values.shape
+        (200, 2)
+        """
         queries, comparisons = self._queries(X), self._model.comparisons
         return self._each(lambda k: explain(comparisons[k].model, comparisons[k].own(queries), single_output=True))
 
@@ -244,7 +382,20 @@ class CausalForest(Estimator[CausalModel]):
         lower_is_better: bool = False,
         level: float = 0.95,
     ) -> Any:
-        """Judge the effects on a new study: their average, their slope, and the gain from their ranking."""
+        """Judge the effects on a new study: their average, their slope, and the gain from their ranking.
+
+        Returns
+        -------
+        EffectEvaluation
+            It compares the model with the new rows' doubly robust scores.
+
+        Examples
+        --------
+        >>> given = rng.integers(2, size=len(X_new))
+        >>> judged = causal.evaluate(X_new, X_new[:, 1] + given * y_new * 2 / 3, given)
+        >>> print(f"{judged.slope.estimate:.0f}")
+        1
+        """
         check_level(level)
         model, given = self._model, Given(y, treatment, propensity, instrument, sample_weight, groups)
         settings = read_settings(CausalForest().get_params(), len(model.schema.features), Effect)
@@ -292,7 +443,7 @@ class CausalForest(Estimator[CausalModel]):
     def _each(self, answer: Callable[[int], Any]) -> Any:
         with self._working():
             answers = list(map(answer, self._arms))
-        return answers[0] if len(answers) == 1 else ByArm(zip(self.arms_[1:].tolist(), answers, strict=True))
+        return by_arm(self.arms_, answers)
 
     def _by_arm(self, answers: Floats) -> Floats:
         return answers[:, 0] if len(self._arms) == 1 else answers

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from leafbound.docstrings import documented
 from leafbound.estimands.mean import Probabilities
 from leafbound.estimators.base import BaseForest, Blended
 from leafbound.estimators.parameters import PartitionParameters, check_level
@@ -20,22 +21,51 @@ from leafbound.runtime.limits import check_memory
 from leafbound.trees.sample import COPIES_OF_Y, Queries
 
 
+@documented
 class BaseClassifier(ClassifierMixin, BaseForest):
     _estimand = Probabilities
     classes_ = Copied()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, time: Any = None) -> Self:
-        """Fit the model. y holds one label for each row, and the other arguments are as for a regressor."""
+        """Fit the model.
+
+        Examples
+        --------
+        >>> HonestForestClassifier(20).fit(X, np.where(y > 1.5, "high", "low")).classes_.tolist()
+        ['high', 'low']
+        """
         return self._fit(X, y, sample_weight, groups, time)
 
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each of `classes_`: (queries, classes)."""
+        """The probability of each class.
+
+        Returns
+        -------
+        ndarray of shape (queries, classes)
+            In the order of `classes_`.
+
+        Examples
+        --------
+        >>> classifier.predict_proba([[0.9, 0.5]]).round()
+        array([[0., 1.]])
+        """
         model = self._model
         with self._threads():
             return model.predict(Queries(model.schema.encode(X)))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The most probable class."""
+        """The most probable class.
+
+        Returns
+        -------
+        ndarray of shape (queries,)
+            Labels, as they were in y.
+
+        Examples
+        --------
+        >>> classifier.predict([[0.1, 0.5], [0.9, 0.5]])
+        array([False,  True])
+        """
         probabilities = self.predict_proba(X)
         return self.classes_[probabilities.argmax(axis=1)]
 
@@ -44,7 +74,15 @@ class BaseClassifier(ClassifierMixin, BaseForest):
     ) -> ClassEvaluation:
         """The log loss, Brier score, AUC and accuracy on new data, beside those out of bag.
 
-        `by` adds the Brier score and accuracy of each segment, and is given as for a regressor.
+        Returns
+        -------
+        ClassEvaluation
+            With `by`, it adds each segment's Brier score and accuracy.
+
+        Examples
+        --------
+        >>> classifier.evaluate(X_new, y_new > 1.5).auc > 0.95
+        True
         """
         check_level(level)
         check_aligned(X, by=by)
@@ -53,7 +91,18 @@ class BaseClassifier(ClassifierMixin, BaseForest):
             return evaluate_classes(self._model, new, level, read_by(by, X, self._model.schema, new.weight))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of the predictions for X."""
+        """The accuracy of the predictions for X.
+
+        Returns
+        -------
+        float
+            The weighted share of rows whose class is the most probable one.
+
+        Examples
+        --------
+        >>> classifier.score(X_new, y_new > 1.5) > 0.9
+        True
+        """
         check_aligned(X, y=y, sample_weight=sample_weight)
         return super().score(X, y, sample_weight)
 
@@ -89,19 +138,41 @@ class BaseClassifier(ClassifierMixin, BaseForest):
         return [f"Class {label!r}" for label in self.classes_.tolist()]
 
 
+@documented
 @dataclass(eq=False, repr=False, kw_only=True)
 class HonestForestClassifier(PartitionParameters, BaseClassifier):
-    """Class probabilities with intervals. The parameters are those of `HonestForestRegressor`, less `noise`.
+    """Class probabilities with intervals, from an honest forest.
 
     `smoothness` is about each class's probability, and certifies alone: an indicator is sub-Gaussian with scale ½.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, in order.
+
+    Examples
+    --------
+    >>> model = HonestForestClassifier(random_state=0).fit(X, y > 1.5)
+    >>> model.predict([[0.9, 0.5]])
+    array([ True])
     """
 
 
+@documented
 @dataclass(eq=False, repr=False, kw_only=True)
 class BoostedForestClassifier(BaseClassifier, Blended):
     """Class probabilities from boosted trees and a smooth fit, both on the scale of log odds.
 
-    The parameters are those of `BoostedForestRegressor`, less `link`.
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, in order.
+
+    Examples
+    --------
+    >>> model = BoostedForestClassifier(random_state=0).fit(X, y > 1.5)
+    >>> model.predict_proba([[0.9, 0.5]]).round()
+    array([[0., 1.]])
     """
 
     _parts = (BoostedChains, SmoothPart, PlainForest)

@@ -9,6 +9,7 @@ from sklearn.base import RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 
+from leafbound.docstrings import documented
 from leafbound.estimands.mean import Mean
 from leafbound.estimators.base import BaseForest, Blended
 from leafbound.estimators.parameters import PartitionParameters, check_level, read_levels, read_numbers, read_request
@@ -27,6 +28,7 @@ from leafbound.trees.sample import Queries
 from leafbound.uncertainty.errors import Errors
 
 
+@documented
 class BaseRegressor(RegressorMixin, BaseForest):
     _estimand = Mean
 
@@ -35,26 +37,26 @@ class BaseRegressor(RegressorMixin, BaseForest):
     ) -> Self:
         """Fit the model.
 
-        Parameters
-        ----------
-        X : array or dataframe of shape (rows, features)
-            Numbers, booleans, strings, categories and dates, with missing values allowed.
-        y : array of shape (rows,)
-        sample_weight : array of shape (rows,), optional
-            Each row's weight in every mean. Rows of weight zero are dropped first.
-        groups : array of shape (rows,) or (rows, k), optional
-            Rows with the same label are one unit: they are drawn together, and their errors may be dependent.
-        exposure : array of shape (rows,), optional
-            The time, area or number at risk over which each y was counted. Every answer is then about the rate,
-            y / exposure, and each row weighs as much as its exposure.
-        time : str, int or array of shape (rows,), optional
-            When each row happened: a column of X, or dates or numbers. By default a date among the features. The model
-            is then also judged on later rows than it learned from, and such rows' intervals allow for that error.
+        Examples
+        --------
+        >>> HonestForestRegressor(20).fit(X, y).n_features_in_
+        2
         """
         return self._fit(X, y, sample_weight, groups, time, exposure)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The estimate of E[Y | x]. With `return_std`, also its root mean square error, bias included."""
+        """The estimate of E[Y | x].
+
+        Returns
+        -------
+        ndarray of shape (queries,)
+            Several outputs add a second axis. With `return_std`, a pair of such arrays.
+
+        Examples
+        --------
+        >>> forest.predict([[0.33, 0.5], [0.67, 0.5]]).round()
+        array([1., 2.])
+        """
         model = self._model
         queries = Queries(model.schema.encode(X))
         with self._threads():
@@ -67,16 +69,18 @@ class BaseRegressor(RegressorMixin, BaseForest):
         return prediction, self._by_output(np.sqrt(errors.approximation + errors.sampling))
 
     def predict_interval(self, X: Any = None, level: float = 0.95, *, side: str = "both", of: str = "mean") -> Floats:
-        """An interval for each query: (queries, 2), or (queries, outputs, 2). Out of bag without `X`.
+        """An interval for E[Y | x], or for one new response.
 
-        Parameters
-        ----------
-        level : float, default 0.95
-        side : "both", "lower" or "upper"
-            One limit alone leaves the other infinite.
-        of : "mean" or "response"
-            The interval for E[Y | x] allows for bias, and shrinks with more data. The interval for a new Y
-            also holds its noise. It is calibrated on out-of-bag rows, and is always estimated.
+        Returns
+        -------
+        ndarray of shape (queries, 2)
+            The lower and upper limits. Several outputs add an axis after the first.
+
+        Examples
+        --------
+        >>> lower, upper = forest.predict_interval([[0.5, 0.5]], of="response")[0]
+        >>> print(lower < 1.5 < upper)
+        True
         """
         check_level(level, side, of)
         if of == "mean":
@@ -86,9 +90,17 @@ class BaseRegressor(RegressorMixin, BaseForest):
             return self._by_output(self.model_.new_response.interval(queries, level, side))
 
     def predict_quantiles(self, X: Any = None, quantiles: Any = (0.05, 0.5, 0.95)) -> Floats:
-        """Estimated quantiles of a new Y: (queries, quantiles), or (queries, outputs, quantiles).
+        """Estimated quantiles of a new Y. They never cross.
 
-        They never cross. Without `X`, the answer is for the training rows, out of bag.
+        Returns
+        -------
+        ndarray of shape (queries, quantiles)
+            Several outputs add an axis after the first.
+
+        Examples
+        --------
+        >>> forest.predict_quantiles(X_new[:2], [0.1, 0.5, 0.9]).shape
+        (2, 3)
         """
         levels, queries = read_levels(quantiles), self._queries(X)
         none = np.empty((queries.size, self.model_.outputs, 0))
@@ -96,10 +108,22 @@ class BaseRegressor(RegressorMixin, BaseForest):
             return self._by_output(self.model_.new_response.quantiles(queries, levels, none))
 
     def predict_exceedance(self, X: Any = None, threshold: Any = None) -> Floats:
-        """The estimated probability that a new Y is above `threshold`: (queries,), or (queries, outputs).
+        """The estimated chance that a new Y is above a threshold. It is the inverse of `predict_quantiles`.
 
-        `threshold` is one number, one for each query, or of shape (queries or 1, outputs). The answer is the
-        inverse of `predict_quantiles`. Without `X`, it is for the training rows, out of bag.
+        Parameters
+        ----------
+        threshold : float or array
+            One number, one for each query, or of shape (queries or 1, outputs).
+
+        Returns
+        -------
+        ndarray of shape (queries,)
+            Several outputs add a second axis.
+
+        Examples
+        --------
+        >>> forest.predict_exceedance([[0.1, 0.5], [0.9, 0.5]], 1.5).round(1)
+        array([0., 1.])
         """
         given, queries, outputs = read_numbers("threshold", threshold), self._queries(X), self._model.outputs
         try:
@@ -119,7 +143,15 @@ class BaseRegressor(RegressorMixin, BaseForest):
     ) -> Predictions:
         """The prediction, both intervals, `limited_by` and `outside`, for little more than one interval costs.
 
-        Each level in `quantiles`, and each threshold in `exceed`, adds a column. Out of bag without `X`.
+        Returns
+        -------
+        Predictions
+            With a column for each of `quantiles` and `exceed`.
+
+        Examples
+        --------
+        >>> "quantile_0.9" in forest.predict_table(X_new, quantiles=[0.9]).to_frame()
+        True
         """
         request, queries, model = read_request(level, side, quantiles, exceed), self._queries(X), self._model
         with self._threads():
@@ -136,7 +168,15 @@ class BaseRegressor(RegressorMixin, BaseForest):
     ) -> Evaluation:
         """The error on new data, and the coverage and width of the interval for a new Y, beside those out of bag.
 
-        `by` adds them for each segment. It names a column of X, feature or not, or holds one value for each row.
+        Returns
+        -------
+        Evaluation
+            It prints as a table and a verdict.
+
+        Examples
+        --------
+        >>> forest.evaluate(X_new, y_new).coverage > 0.85
+        True
         """
         check_level(level)
         check_aligned(X, by=by)
@@ -148,6 +188,17 @@ class BaseRegressor(RegressorMixin, BaseForest):
         """Calibrate the intervals, quantiles and exceedances of a new Y on rows that the fit has not seen.
 
         Nothing is refitted, and `predict` does not change. This replaces any earlier recalibration, and `fit` ends it.
+
+        `predict`, the interval for the mean and the out-of-bag figures stay too. At least 19 rows are needed. They
+        count as independent, and n of them leave the coverage at level p unsure by about √(p(1 − p)/n). Quantiles then
+        come from the residuals alone. An end of y's range, or its rounding, is kept only if the new responses kept to
+        it.
+
+        Examples
+        --------
+        >>> lower, upper = forest.recalibrate(X_new, y_new + 1).predict_interval([[0.5, 0.5]], of="response")[0]
+        >>> print(lower > 2)
+        True
         """
         new = self._read_labelled(X, y, sample_weight, exposure).counted()
         if are_seen(new[0], new[1], self._model.sample.X, self._model.sample.y):
@@ -159,7 +210,18 @@ class BaseRegressor(RegressorMixin, BaseForest):
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The R² of the predictions for X."""
+        """The R² of the predictions for X.
+
+        Returns
+        -------
+        float
+            1 is perfect, and 0 is no better than the mean of y.
+
+        Examples
+        --------
+        >>> forest.score(X_new, y_new) > 0.95
+        True
+        """
         check_aligned(X, y=y, sample_weight=sample_weight)
         return super().score(X, y, sample_weight)
 
@@ -186,39 +248,23 @@ class BaseRegressor(RegressorMixin, BaseForest):
         return NewRows(matrix, *per_exposure(response, weight, exposure))
 
 
+@documented
 @dataclass(eq=False, repr=False, kw_only=True)
 class HonestForestRegressor(PartitionParameters, BaseRegressor):
     """A forest whose prediction is a weighted mean of responses that did not choose its splits.
 
-    Parameters
+    It alone among the regressors can certify, take several outputs, and be exported.
+
+    Attributes
     ----------
-    n_estimators : int, default 200
-        The number of trees.
-    min_samples_leaf : int or "auto", default "auto"
-        The fewest estimation rows in any leaf. "auto" minimises the certified risk if there are statements,
-        and out-of-bag error if not.
-    max_samples : float, optional
-        The share of its structure rows, and of its estimation rows, that a tree draws without replacement.
-        By default 0.6 for CART, or 0.85 when leaves hold one or two rows, and 1 for the other partitions.
-    max_features : int, float, "sqrt", "log2" or None, default 1.0
-        How many features each CART node tries, as in scikit-learn.
-    warm_start : bool, default False
-        Whether `fit` on the same data keeps the trees it has, and adds more up to `n_estimators`.
-    n_jobs : int, optional
-        Threads; all cores by default. Results never depend on it.
-    random_state : int, Generator or RandomState, optional
-    verbose : bool, default False
-        Whether to show progress bars.
-    partition : "auto", "cart", "median", "mondrian", "grid", Grid or Mondrian, default "auto"
-        How cells are cut. "auto" is CART or, with statements, whichever of the others certifies the least risk.
-    max_diameter : float, optional
-        Cells are cut until they are this small. Where `min_samples_leaf` forbids that it wins, with a warning.
-    smoothness : Holder, optional
-        How fast E[Y | x] can change. With `noise`, it makes every figure about E[Y | x] certified.
-    domain : (lower, upper) or dict, optional
-        The box in which the features lie. By default the training box, widened to hold each query.
-    noise : Noise, optional
-        How far a response can stray from its mean.
+    n_outputs_ : int
+        The number of columns of y.
+
+    Examples
+    --------
+    >>> model = HonestForestRegressor(random_state=0).fit(X, y)
+    >>> model.predict([[0.67, 0.5]]).round()
+    array([2.])
     """
 
     noise: Noise | None = None
@@ -245,29 +291,34 @@ class _BlendedRegressor(BaseRegressor, Blended):
         return response, learned
 
 
+@documented
 class LocalLinearForestRegressor(_BlendedRegressor):
     """A ridge regression under a forest's weights, blended with the plain forest by out-of-bag error.
 
-    It suits a smooth response. It chooses its own leaf size, ridge and features. The parameters are those
-    of `HonestForestRegressor`, and `min_samples_leaf`, `max_samples` and `warm_start` apply to the plain part.
+    It suits a smooth response, and chooses its own leaf size, ridge and features.
+
+    Examples
+    --------
+    >>> model = LocalLinearForestRegressor(random_state=0).fit(X, y)
+    >>> model.blend_["local_linear"] > 0.5
+    True
     """
 
     _parts = (LocalLinearForest, PlainForest)
 
 
+@documented
 @dataclass(eq=False, repr=False, kw_only=True)
 class BoostedForestRegressor(_BlendedRegressor):
     """Boosted trees and a smooth fit, blended by out-of-bag error. On small tables the two forests may join them.
 
-    It is the most accurate estimator, and chooses the number and size of its own trees. `n_estimators`,
-    `min_samples_leaf`, `max_samples`, `max_features` and `warm_start` apply to its plain forest, which finds each
-    query's neighbours for the intervals. The other parameters are those of `HonestForestRegressor`, and:
+    It is the most accurate regressor, and needs no validation set, learning rate or number of rounds.
 
-    Parameters
-    ----------
-    link : "auto", "identity", "log" or "logit", default "auto"
-        The scale on which effects add up. "auto" is "logit" for a 0/1 response. If y is never negative, it takes
-        whichever of the other two has less held-out error. Predictions are always the mean of y.
+    Examples
+    --------
+    >>> model = BoostedForestRegressor(random_state=0).fit(X, y)
+    >>> model.predict([[0.5, 0.5]]).round(1)
+    array([1.5])
     """
 
     link: str = "auto"

@@ -1,12 +1,15 @@
 """From the arguments of a causal forest's methods to a study, its subgroups and its costs."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from leafbound.effects.assumptions import overlap_faults
 from leafbound.effects.model import CausalModel
+from leafbound.effects.scores import targets_of
 from leafbound.effects.study import Study, check_study
 from leafbound.estimators.sampling import Encoded
 from leafbound.features.encoding import as_numbers, level_name
@@ -15,6 +18,7 @@ from leafbound.features.schema import Schema, learn_schema
 from leafbound.features.treatments import Treatment, read_as_before, read_propensity, read_treatment
 from leafbound.features.vectors import check_aligned, read_groups, read_single, read_weights, response_name
 from leafbound.learners.tuning.settings import Settings
+from leafbound.results.findings import sentences
 from leafbound.results.segments import MOST_LEVELS, By, by_feature, by_values
 from leafbound.results.values import Cut
 from leafbound.runtime.arrays import Floats
@@ -78,6 +82,15 @@ def new_study(model: CausalModel, X: Any, given: Given) -> Study:
     return given.study(
         old.schema, sample, read_as_before(given.treatment, "treatment", kept, old.treatment), instrument
     )
+
+
+def check_target(model: CausalModel, over: Any) -> None:
+    """Refuse a population that this kind of study has not, and warn of one that its rows cannot stand for."""
+    if not isinstance(over, str) or over not in targets_of(model.study):
+        raise ValueError(f"For this study, over must be one of {listing(targets_of(model.study))}, got {over!r}.")
+    for k in range(len(model.comparisons)):
+        if faults := sentences(overlap_faults(model, k, over)):
+            warnings.warn(" ".join(faults), stacklevel=3)
 
 
 def read_subgroups(study: Study, by: Any, levels: int = MOST_LEVELS, fewest_rows: int = 1) -> By | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from leafbound.docstrings import documented
 from leafbound.estimators.base import BaseForest
 from leafbound.export.nodes import LEAF, Nodes, each_tree, occupancy, with_thresholds_only
 from leafbound.model import Model
@@ -16,11 +17,22 @@ _MOST_COPIES = 20_000_000
 _NEARLY_EMPTY = 1e-12
 
 
+@documented
 def to_matrix(model: BaseForest, X: Any, *, ranks: bool = False) -> Floats:
     """A table as the float64 matrix that an exported forest takes, with the columns in their order at fit.
 
     Numbers stay as they are, dates become days, categories become codes, and a missing number is NaN.
     The cycles of dates follow the features. With `ranks`, it is the matrix for `to_shap(model, ranks=True)`.
+
+    Returns
+    -------
+    ndarray of shape (rows, columns)
+        A column for each feature, then for each cycle of a date.
+
+    Examples
+    --------
+    >>> export.to_matrix(forest, X_new).shape
+    (200, 2)
     """
     fitted = _sum_of_trees(model)
     matrix = fitted.schema.encode(X).copy()
@@ -36,15 +48,24 @@ def to_matrix(model: BaseForest, X: Any, *, ranks: bool = False) -> Floats:
     return matrix
 
 
+@documented
 def to_shap(model: BaseForest, *, ranks: bool = False) -> dict[str, Any]:
     """The forest as the dict that `shap.TreeExplainer` takes. A classifier's outputs are its probabilities.
 
-    Parameters
-    ----------
-    model : HonestForestRegressor or HonestForestClassifier, fitted without uneven sample weights
-    ranks : bool, default False
-        Set it, here and in `to_matrix`, if the explainer gets background data: SHAP then rounds thresholds to
-        32 bits. Each number is replaced by its rank among its feature's thresholds, which rounding cannot move.
+    The model must be a plain forest without uneven sample weights. SHAP's trees cannot test a set of levels, so a
+    category's cut becomes several thresholds, each with a copy of the subtree below. Over 20 million such nodes are
+    refused. With background data SHAP numbers nodes in 16 bits, so a tree must then have under 32,768.
+
+    Returns
+    -------
+    dict
+        The argument of `shap.TreeExplainer`.
+
+    Examples
+    --------
+    >>> import shap
+    >>> shap.TreeExplainer(export.to_shap(forest)).shap_values(export.to_matrix(forest, X_new)).shape
+    (200, 2)
     """
     fitted = _sum_of_trees(model)
     thresholds = _thresholds(fitted) if ranks else {}
@@ -60,8 +81,20 @@ def to_shap(model: BaseForest, *, ranks: bool = False) -> dict[str, Any]:
     return {"trees": trees, "input_dtype": np.float64, "internal_dtype": np.float64, "tree_output": "raw_value"}
 
 
+@documented
 def to_treelite(model: BaseForest) -> Any:
-    """The forest as a `treelite.Model`. A classifier's outputs are its probabilities."""
+    """The forest as a `treelite.Model`. A classifier's outputs are its probabilities.
+
+    Returns
+    -------
+    treelite.Model
+        Its thresholds and leaves are 64-bit, so keep the matrix in float64.
+
+    Examples
+    --------
+    >>> export.to_treelite(forest).num_tree
+    20
+    """
     fitted = _sum_of_trees(model)
     try:
         from treelite import model_builder

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from leafbound.docstrings import documented
 from leafbound.features.encoding import Feature, Kind
 from leafbound.features.text import numbers
 from leafbound.features.text.cells import cleaned
@@ -44,6 +45,7 @@ class Batch(NamedTuple):
     notes: list[str]
 
 
+@documented
 def read_table(
     path: StrPath,
     options: TableOptions = _DEFAULTS,
@@ -54,10 +56,31 @@ def read_table(
     like: Any = None,
     known: Sequence[Feature] = (),
 ) -> Table:
-    """Read `columns` (by default all) except `drop`, and infer their kinds.
+    """Read a CSV, TSV, Parquet or Excel table as the command line does.
 
-    The columns in `require` must exist. Whichever columns the caller names keep the caller's spelling.
-    The features of the fitted estimator `like`, and those in `known`, are read as they were in training.
+    Parameters
+    ----------
+    path : str or path
+        A local file, or a folder of Parquet.
+    options : TableOptions, optional
+        What the command line's flags would say, such as `separator`.
+    columns, drop, require : list of str, optional
+        Read these (by default all), less these, and refuse a table that lacks these. Each keeps your spelling.
+    like : estimator, optional
+        A fitted model, whose features are read as they were in training.
+    known : list, optional
+        Further columns of a model's schema to read so.
+
+    Returns
+    -------
+    Table
+        Its `values` are an Arrow table, and its `notes` say what was decided on the way.
+
+    Examples
+    --------
+    >>> table.to_csv("study.csv", index=False)
+    >>> read_table("study.csv", drop=["w"]).values.column_names
+    ['a', 'y']
     """
     if like is not None:
         known, options = [*like._model.schema.features, *known], remembered(options, like)

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from leafbound.docstrings import documented
 from leafbound.features.grouping import Grouping, likely_groups
 from leafbound.features.names import is_named_like_id, is_named_like_row_number
 from leafbound.features.schema import learn_schema
@@ -88,8 +89,26 @@ def find_identifiers(table: pa.Table) -> dict[str, str]:
     return reasons
 
 
+@documented
 def find_grouping(table: pa.Table) -> Grouping | None:
-    """Columns whose values repeat in small clusters, if any. Pass the features only, without the target."""
+    """Columns whose values repeat in small clusters, if any.
+
+    Parameters
+    ----------
+    table : Arrow table
+        The features only, without the target.
+
+    Returns
+    -------
+    Grouping or None
+        The `columns`, and the number of `groups` that they make.
+
+    Examples
+    --------
+    >>> table.to_csv("study.csv", index=False)
+    >>> find_grouping(read_table("study.csv", drop=["y"]).values) is None
+    True
+    """
     return likely_groups(*learn_schema(table))
 
 

@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from leafbound.plots.canvas import ACCENT, FAINT, MUTED, Axes, axes_or_new, log_across, name_axes, name_rows
+from leafbound.plots.canvas import ACCENT, FAINT, MUTED, Axes, add_legend, axes_or_new, log_across, name_axes, name_rows
 from leafbound.runtime.arrays import Bools, Floats, Ints
+
+_MOST_INTERVALS = 300
 
 
 def draw_error_terms(bias: Floats, sd: Floats, basis: str, ax: Axes | None) -> Axes:
@@ -94,4 +96,28 @@ def draw_bars(
     ax.set(xlim=(0, 1.25 * values.max() or 1), xticks=[])
     ax.spines[["top", "right", "bottom"]].set_visible(False)
     name_axes(ax, quantity, subject)
+    return ax
+
+
+def draw_intervals(estimate: Floats, bands: dict[str, tuple[Floats, Floats]], quantity: str, ax: Axes | None) -> Axes:
+    """Rows in the order of their estimates, under one or two bands, the wider first. An open side is left out."""
+    ax, order = axes_or_new(ax), np.argsort(estimate, kind="stable")[:: -(-len(estimate) // _MOST_INTERVALS)]
+    places, handles = np.arange(len(order)), []
+    for colour, ends in zip([FAINT, ACCENT][-len(bands) :], bands.values(), strict=True):
+        lower, upper = (np.where(np.isfinite(end), end, estimate)[order] for end in ends)
+        handles.append(ax.vlines(places, lower, upper, color=colour, alpha=0.6, linewidth=min(200 / len(order), 6)))
+    ax.plot(places, estimate[order], "o", color=ACCENT, markersize=np.clip(100 / len(order), 1.5, 5))
+    add_legend(ax, handles, list(bands))
+    ax.set_xticks([])
+    name_axes(ax, "rows, from the lowest to the highest", quantity)
+    return ax
+
+
+def draw_moves(labels: Sequence[str], moves: Floats, quantity: str, ax: Axes | None) -> Axes:
+    """Signed bars from the top down."""
+    ax = axes_or_new(ax)
+    ax.barh(range(len(moves)), moves, height=0.62, color=[ACCENT if move > 0 else MUTED for move in moves])
+    ax.axvline(0, color=MUTED, linewidth=0.8)
+    name_rows(ax, labels)
+    name_axes(ax, quantity, "")
     return ax

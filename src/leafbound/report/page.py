@@ -3,6 +3,7 @@
 from typing import Any
 
 from leafbound import __version__
+from leafbound.docstrings import documented
 from leafbound.estimators.causal import CausalForest
 from leafbound.files.atomic import StrPath, atomic_path
 from leafbound.plots.canvas import shorten
@@ -14,6 +15,7 @@ from leafbound.report.subject import Subject
 from leafbound.report.verdict import particulars, verdict
 
 
+@documented
 def write_report(
     model: Any,
     path: StrPath,
@@ -28,9 +30,6 @@ def write_report(
 
     Parameters
     ----------
-    model : a fitted leafbound estimator
-    path : str or path
-        An existing file is replaced only once the new page is whole.
     title : str, optional
         The page's heading. By default it names the target, if the model knows it.
     test : (X, y), optional
@@ -38,8 +37,12 @@ def write_report(
         other arguments to `evaluate`, such as `sample_weight` or `treatment`.
     show_rows : bool, default False
         Whether to list the least sure training rows, and to name levels that few rows have.
-    cost, lower_is_better
-        For a causal forest: as in its `policy`.
+
+    Examples
+    --------
+    >>> leafbound.write_report(forest, "report.html", test=(X_new, y_new))
+    >>> Path("report.html").exists()
+    True
     """
     is_causal = isinstance(model, CausalForest)
     if not is_causal and (cost or lower_is_better):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from leafbound.docstrings import documented
 from leafbound.plots import diagnostics
 from leafbound.plots.canvas import Axes
 from leafbound.plots.profile import draw_profile
@@ -19,8 +20,14 @@ from leafbound.runtime.arrays import Floats
 MOST_BARS = 12
 
 
+@documented
 def plot_risk_curve(model: Any, ax: Axes | None = None) -> Axes:
-    """The plain forest's out-of-bag error against leaf size, with this model as a point."""
+    """The plain forest's out-of-bag error against leaf size, with this model as a point.
+
+    Examples
+    --------
+    >>> ax = report.plot_risk_curve(forest)
+    """
     with (subject := subject_of(model)).threads():
         curve, own = subject.model.curve, float(np.sqrt(subject.model.blend.oob_mse.sum()))
     together = "all classes together" if subject.classes else "all outputs together"
@@ -30,34 +37,64 @@ def plot_risk_curve(model: Any, ax: Axes | None = None) -> Axes:
     )
 
 
+@documented
 def plot_scale_curve(model: Any, ax: Axes | None = None) -> Axes:
-    """The error that a refit of a certified model would certify, against the volume of its cells."""
+    """The error that a refit of a certified model would certify, against the volume of its cells.
+
+    Examples
+    --------
+    >>> ax = report.plot_scale_curve(certified)
+    """
     if (curve := subject_of(model).diagnosis.certified_curve) is None:
         raise ValueError("Only a certified fit has this curve. Fit with smoothness and noise, or use plot_risk_curve.")
     return diagnostics.draw_scale_curve(curve.multiple, np.sqrt(curve.approximation), np.sqrt(curve.sampling), ax)
 
 
+@documented
 def plot_error_terms(model: Any, ax: Axes | None = None, *, output: int | None = None) -> Axes:
-    """Approximation against sampling error for training rows, out of bag, in the units of y."""
+    """Approximation against sampling error for training rows, out of bag, in the units of y.
+
+    Examples
+    --------
+    >>> ax = report.plot_error_terms(forest)
+    """
     errors = (subject := subject_of(model, output)).errors
     return diagnostics.draw_error_terms(np.sqrt(errors.approximation), np.sqrt(errors.sampling), subject.basis, ax)
 
 
+@documented
 def plot_leaves(model: Any, ax: Axes | None = None) -> Axes:
-    """The occupancy and diameter of training rows' leaves, each averaged over the trees."""
+    """The occupancy and diameter of training rows' leaves, each averaged over the trees.
+
+    Examples
+    --------
+    >>> ax = report.plot_leaves(forest)
+    """
     occupancy, diameter = subject_of(model).leaves
     return diagnostics.draw_leaves(occupancy.mean(axis=1), diameter.mean(axis=1), ax)
 
 
+@documented
 def plot_uncertainty(model: Any, ax: Axes | None = None, *, output: int | None = None) -> Axes:
-    """The error about E[Y | x], by ranges of the feature on which it depends most."""
+    """The error about E[Y | x], by ranges of the feature on which it depends most.
+
+    Examples
+    --------
+    >>> ax = report.plot_uncertainty(forest)
+    """
     j, labels, means, telling = (subject := subject_of(model, output)).ranges
     quantity, stressed = f"mean uncertainty ({subject.basis})", (means == means.max()) & telling
     return diagnostics.draw_bars(labels, means, stressed, rounded, quantity, subject.model.schema.names[j], ax)
 
 
+@documented
 def plot_calibration(model: Any, ax: Axes | None = None, *, output: int | None = None) -> Axes:
-    """The mean response against the mean out-of-bag prediction, in up to ten bins."""
+    """The mean response against the mean out-of-bag prediction, in up to ten bins.
+
+    Examples
+    --------
+    >>> ax = report.plot_calibration(forest)
+    """
     subject = subject_of(model, output)
     bins, name = subject.calibration, subject.name(output := subject.output if output is None else output)
     x, y, std_error = (
@@ -67,8 +104,14 @@ def plot_calibration(model: Any, ax: Axes | None = None, *, output: int | None =
     return diagnostics.draw_calibration(x, y, std_error, f"predicted {name}", observed, ax)
 
 
+@documented
 def plot_importances(model: Any, ax: Axes | None = None) -> Axes:
-    """The largest of `feature_importances_`."""
+    """The largest of `feature_importances_`.
+
+    Examples
+    --------
+    >>> ax = report.plot_importances(forest)
+    """
     names = (subject := subject_of(model)).model.schema.names
     named, rest = np.split(subject.ranking, [MOST_BARS if len(names) <= MOST_BARS else MOST_BARS - 1])
     labels, shares = [names[j] for j in named], subject.importances[named]
@@ -78,10 +121,16 @@ def plot_importances(model: Any, ax: Axes | None = None) -> Axes:
     return diagnostics.draw_bars(labels, shares, stressed, percent, "importance (estimated)", "", ax)
 
 
+@documented
 def plot_profile(
     model: Any, ax: Axes | None = None, *, feature: str | int | None = None, output: int | None = None
 ) -> Axes:
-    """E[Y | x] along one feature, by default the most important, with a simultaneous 95% band."""
+    """E[Y | x] along one feature, by default the most important, with a simultaneous 95% band.
+
+    Examples
+    --------
+    >>> ax = report.plot_profile(forest, feature=0)
+    """
     subject = subject_of(model, output)
     return draw_answer(
         subject, model.profile(int(subject.ranking[0]) if feature is None else feature), subject.output, ax

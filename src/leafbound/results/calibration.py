@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+from leafbound.docstrings import documented
+from leafbound.plots.canvas import Axes
+from leafbound.plots.diagnostics import draw_calibration
 from leafbound.results.findings import Finding, found, sentences
 from leafbound.results.tabular import Columns, Prose
 from leafbound.runtime.arrays import Floats
@@ -22,6 +25,7 @@ _SIGNIFICANCE = 0.05
 _ROUNDING = 1e-14
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration(Prose):
     """With several outputs or classes, every figure has a first axis for them.
@@ -29,7 +33,8 @@ class Calibration(Prose):
     Attributes
     ----------
     slope, std_error
-        How much y rises when the prediction rises by 1. NaN if the predictions are all the same.
+        How much y rises when the prediction rises by 1. Above 1, predictions are pulled toward the mean. NaN if they
+        are all the same.
     p_value
         Of the two-sided test that the slope is 1.
     bias, bias_std_error
@@ -39,6 +44,11 @@ class Calibration(Prose):
         its mean response, and the standard error of their difference.
     verdict
         The findings, as sentences.
+
+    Examples
+    --------
+    >>> forest.calibration().bin_response.shape
+    (10,)
     """
 
     slope: Any
@@ -51,6 +61,18 @@ class Calibration(Prose):
     bin_std_error: Floats
     verdict: tuple[str, ...]
     basis: str = "estimated"
+
+    def plot(self, ax: Axes | None = None, output: int = -1) -> Axes:
+        """Draw each bin's mean response against its mean prediction, with two standard errors.
+
+        Examples
+        --------
+        >>> ax = forest.calibration().plot()
+        """
+        x, y, error = (
+            np.atleast_2d(each)[output] for each in (self.bin_prediction, self.bin_response, self.bin_std_error)
+        )
+        return draw_calibration(x, y, error, "predicted, out of bag", "observed", ax)
 
     def _blocks(self) -> Iterable[str | Columns]:
         yield "\n".join(self.verdict)

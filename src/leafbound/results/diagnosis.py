@@ -1,14 +1,17 @@
 """What limits a fit, and what to do about it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from leafbound.docstrings import documented
 from leafbound.features.grouping import likely_groups
 from leafbound.learners.tuning.curve import RiskCurve
 from leafbound.learners.tuning.pilot import CertifiedCurve, Pilot
 from leafbound.model import Model
+from leafbound.plots.canvas import Axes
+from leafbound.plots.diagnostics import draw_bars
 from leafbound.results.findings import Finding, found, sentences
 from leafbound.results.localization import limited_by
 from leafbound.results.outlook import Gain, Outlook, outlook
@@ -16,6 +19,7 @@ from leafbound.results.scores import auc, deviance, log_loss
 from leafbound.results.tabular import Columns, Prose
 from leafbound.results.wild import WildRows, renumbered, wild_findings, wild_rows
 from leafbound.runtime.arrays import Floats
+from leafbound.spelling import figure
 from leafbound.theory.statements import Modulus
 from leafbound.trees.grower import Grower
 from leafbound.trees.sample import TYPICAL_ROWS
@@ -30,6 +34,7 @@ _WORTH_A_REFIT = 0.15
 _FEWER_UNITS = 0.9
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnosis(Prose):
     """The error on a new row is noise + approximation + sampling, in squared units of y.
@@ -71,6 +76,11 @@ class Diagnosis(Prose):
         The statements, and what the data say of them. Like the two above, None unless certified.
     wild
         If a few responses carry most of the error: their `.rows`, `.share`, `.mse_without` and `.score_without`.
+
+    Examples
+    --------
+    >>> forest.diagnose().basis
+    'estimated'
     """
 
     oob_mse: float
@@ -99,9 +109,36 @@ class Diagnosis(Prose):
     wild: WildRows | None = None
 
     def in_file(self, numbers: Mapping[str, int]) -> "Diagnosis":
-        """With its findings and steps naming rows by their numbers in a file."""
+        """With its findings and steps naming rows by their numbers in a file.
+
+        Parameters
+        ----------
+        numbers : dict
+            The file's number for each row's position. Positions are text, as in JSON.
+
+        Returns
+        -------
+        Diagnosis
+            A copy.
+
+        Examples
+        --------
+        >>> forest.diagnose().in_file({}).basis
+        'estimated'
+        """
         findings, steps = (tuple(renumbered(each, numbers) for each in own) for own in (self.findings, self.steps))
         return replace(self, findings=findings, steps=steps, verdict=sentences(findings), advice=sentences(steps))
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the three parts of the squared error.
+
+        Examples
+        --------
+        >>> ax = forest.diagnose().plot()
+        """
+        parts = np.array([self.noise, self.approximation, self.sampling])
+        labels = ["noise", f"approximation ({self.basis})", f"sampling ({self.basis})"]
+        return draw_bars(labels, parts, np.arange(3) > 0, figure, "squared error on a new row", "", ax)
 
     def _blocks(self) -> Iterable[str | Columns]:
         yield " ".join(self.verdict)
@@ -118,8 +155,9 @@ class Diagnosis(Prose):
         yield {"leaf size": sizes[shown], "rmse": np.sqrt(self.curve.mse[shown])}
 
 
-def diagnose(model: Model) -> Diagnosis:
-    sample, ahead = model.sample, outlook(model)
+def diagnose(model: Model, pooled: Outlook | None = None, more_steps: Sequence[Finding] = ()) -> Diagnosis:
+    """With the `pooled` outlook of several shards, the model is the first of them, and all is estimated."""
+    sample, ahead = model.sample, pooled or outlook(model)
     variance, (kind, scores) = float(sample.y_variance.sum()), _scores(model)
     score = 1 - ahead.mse / variance if variance > 0 else 1.0
     forward_mse = float(model.forward().mse.sum()) if model.timeline else None
@@ -138,18 +176,18 @@ def diagnose(model: Model) -> Diagnosis:
         best_leaf_size=model.curve.best_leaf_size,
         curve=model.curve,
         findings=tuple(findings) if variance else (found("constant"),),
-        steps=tuple(_steps(model, ahead)) if ahead.mse else (),
+        steps=tuple(_steps(model, ahead, more_steps)) if ahead.mse else (),
         verdict=(),
         advice=(),
-        basis=model.basis,
+        basis="estimated" if pooled else model.basis,
         log_loss=scores.get("log_loss"),
         auc=scores.get("auc"),
         deviance=scores.get("deviance"),
         forward_mse=forward_mse,
     )
-    if model.certified and model.check:
+    if model.certified and model.check and not pooled:
         told = _certified(model, model.certified, model.check, told)
-    if wild := wild_rows(model):
+    if not pooled and (wild := wild_rows(model)):
         # Those rows are most of what passes for noise, so checking them comes first, and new features would not help.
         finding, step = wild_findings(wild, ahead.mse)
         steps = step, *(each for each in told.steps if each.kind != "new_features")
@@ -199,12 +237,12 @@ def _dependence(model: Model) -> Iterator[Finding]:
             yield found("likely_groups", groups=grouping.groups, columns=grouping.columns)
 
 
-def _steps(model: Model, ahead: Outlook) -> list[Finding]:
+def _steps(model: Model, ahead: Outlook, more: Sequence[Finding]) -> list[Finding]:
     """Ranked by the share of the error that each would remove. What new features would is not known."""
     curve, used, units = model.curve, model.plan.occupancy, model.sample.unit_name
-    nearest, steps = np.abs(np.log(curve.leaf_size / used)).argmin(), []
+    nearest, steps = np.abs(np.log(curve.leaf_size / used)).argmin(), [*more]
     loss, can_be_set = curve.mse[nearest] - curve.mse.min(), model.blend.is_plain and model.plan.partition == "cart"
-    if model.measured_curve is None and can_be_set and loss > 2 * curve.std_error[nearest]:
+    if model.measured_curve is None and can_be_set and not more and loss > 2 * curve.std_error[nearest]:
         steps.append(found("change_leaf_size", best=curve.best_leaf_size, used=used, gain=loss / curve.mse[nearest]))
     if ahead.lead > _WORTH_NAMING * ahead.mse:
         several = model.outputs > 1 and not model.estimand.is_probability

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leafbound.docstrings import documented
 from leafbound.model import Model
 from leafbound.results.drift import Moved, find_moved
 from leafbound.results.findings import Finding, found, sentences
@@ -36,6 +37,7 @@ class NewRows(NamedTuple):
         return self.X[kept], self.y[kept], weight[kept]
 
 
+@documented
 @dataclass(frozen=True, repr=False)
 class Evaluation(Prose):
     """A regressor on new data. Each `oob_` figure is the same for the training rows. Outputs are averaged.
@@ -47,13 +49,13 @@ class Evaluation(Prose):
     mse
         The weighted mean squared error.
     deviance
-        The mean Poisson deviance, if y is a count or a rate. Else None.
+        The mean Poisson deviance, if y is a count or a rate. Else None. A prediction of zero counts as 2.2e-16.
     coverage, width
         The share of responses inside the interval for a new Y, and its mean width.
     outside
         The share of the new rows that are unlike the training data: see `localize`.
     worse
-        Whether the error or the coverage is clearly worse than out of bag.
+        Whether the error, or the share of misses, is above its out-of-bag figure by 2.5 standard errors and by a tenth.
     verdict
         The findings, as sentences.
     moved
@@ -61,6 +63,11 @@ class Evaluation(Prose):
         `event` whose `share` of the new rows differs most from its `training_share`.
     segments
         With `by`, the same figures in each segment. Else None.
+
+    Examples
+    --------
+    >>> forest.evaluate(X_new, y_new + 1).worse
+    True
     """
 
     rows: int
@@ -84,7 +91,18 @@ class Evaluation(Prose):
         return _as_blocks(self.figures(), self.segments, self.verdict)
 
     def figures(self) -> dict[str, tuple[str, str]]:
-        """Each one on the new rows and out of bag, as text."""
+        """The table that prints above the verdict.
+
+        Returns
+        -------
+        dict
+            For each figure's name, its text on the new rows and out of bag.
+
+        Examples
+        --------
+        >>> len(forest.evaluate(X_new, y_new).figures()) > 2
+        True
+        """
         lines = {
             "root mean square error": (figure(self.mse**0.5), figure(self.oob_mse**0.5)),
             f"coverage of the {100 * self.level:g}% interval": (f"{self.coverage:.1%}", f"{self.oob_coverage:.1%}"),
@@ -95,12 +113,26 @@ class Evaluation(Prose):
         return lines
 
 
+@documented
 @dataclass(frozen=True, repr=False)
 class ClassEvaluation(Prose):
-    """A classifier on new data. `brier` is the squared error of the probabilities, summed over the classes.
+    """A classifier on new data. Each `oob_` figure is the same for the training rows.
 
-    `auc` is the mean over the classes of each against the rest, or None if the rows are all of one class.
-    The other fields are as in `Evaluation`.
+    Attributes
+    ----------
+    brier
+        The squared error of the probabilities, summed over the classes.
+    log_loss, accuracy
+        A class that training did not have counts as an error, and a probability of zero as 2.2e-16.
+    auc
+        The mean over the classes of each against the rest, or None if the rows are all of one class.
+    rows, outside, worse, verdict, moved, segments
+        As in `Evaluation`.
+
+    Examples
+    --------
+    >>> classifier.evaluate(X_new, y_new > 1.5).accuracy > 0.9
+    True
     """
 
     rows: int
@@ -123,6 +155,18 @@ class ClassEvaluation(Prose):
         return _as_blocks(self.figures(), self.segments, self.verdict)
 
     def figures(self) -> dict[str, tuple[str, str]]:
+        """The table that prints above the verdict.
+
+        Returns
+        -------
+        dict
+            For each figure's name, its text on the new rows and out of bag.
+
+        Examples
+        --------
+        >>> len(classifier.evaluate(X_new, y_new > 1.5).figures()) > 2
+        True
+        """
         lines = {
             "Brier score": (figure(self.brier), figure(self.oob_brier)),
             "accuracy": (f"{self.accuracy:.1%}", f"{self.oob_accuracy:.1%}"),

@@ -61,6 +61,8 @@ _SENTENCES = {
     "depends on it.",
     "use_boosted": "Use the boosted forest{outputs:each}: out of bag, its squared error is {gain:share} lower.",
     "more_rows": "Collect more {units}: twice as many would lower the squared error by about {gain:share}.",
+    "fewer_shards": "Use half as many shards, if memory allows: that would lower the squared error by up to "
+    "{gain:share}.",
     "new_features": "Measure new features: nothing else reaches the noise, which is {noise:.0%} of the squared error "
     "at the low end of its range.",
     "raise_statements": "Raise L, max_sd or both until the data no longer refute them, and fit again.",

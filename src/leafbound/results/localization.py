@@ -7,9 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from leafbound.docstrings import documented
 from leafbound.features.schema import Schema
 from leafbound.model import Model
-from leafbound.results.tabular import Tabular, by_output
+from leafbound.plots.canvas import Axes
+from leafbound.plots.diagnostics import draw_error_terms
+from leafbound.results.tabular import Tabular, by_output, one_output
 from leafbound.runtime.arrays import Bools, Floats, Ints
 from leafbound.runtime.limits import check_memory
 from leafbound.trees.cells import diameters
@@ -35,6 +38,7 @@ class Leaves(NamedTuple):
     diameter: Floats
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Localization(Tabular):
     """One entry for each query. With several outputs, the fields in the units of y have a second axis.
@@ -44,11 +48,12 @@ class Localization(Tabular):
     prediction
         As `predict`.
     occupancy, diameter
-        The fewest estimation rows, and the largest diameter, among the query's leaves.
+        The fewest estimation rows, and the largest diameter, among the query's leaves. Without `smoothness`, features
+        are scaled by their range.
     effective_size
         1 / Σw², with the weights summed by group first.
     approximation, sampling, risk
-        Squared bias, variance and their sum, in squared units of y.
+        Squared bias, variance and their sum, in squared units of y. They print as their roots.
     leaf_bound, tree_bound
         L²δ^(2β) + σ²/m for the worst leaf, and its mean over the trees. NaN unless certified.
     bias_shares
@@ -56,13 +61,20 @@ class Localization(Tabular):
     limited_by
         The larger term: "approximation" or "sampling".
     outside, outside_reason
-        Whether the query is unlike the training data, and how.
+        Whether the query is unlike the training data, and how: past a feature's range, with an unseen level or a first
+        missing value, or far from its neighbours. Far is 1.5 times the distance to the nearest neighbour that 99.5% of
+        training rows stay within, in standard deviations of the 16 most important features.
     basis
         "certified" or "estimated".
     statements
         What certified figures assume. Empty unless certified.
     feature_names
         The columns of `bias_shares`.
+
+    Examples
+    --------
+    >>> forest.localize(X_new).risk.shape
+    (200,)
     """
 
     prediction: Floats
@@ -87,6 +99,16 @@ class Localization(Tabular):
             return super().columns()
         shares = zip(self.feature_names, self.bias_shares.T, strict=True)
         return replace(self, bias_shares=None).columns() | {f"bias_share_{name}": share for name, share in shares}
+
+    def plot(self, ax: Axes | None = None, output: int = -1) -> Axes:
+        """Draw each query's bias against its standard deviation.
+
+        Examples
+        --------
+        >>> ax = forest.localize(X_new).plot()
+        """
+        bias, sd = (np.sqrt(one_output(term, output)) for term in (self.approximation, self.sampling))
+        return draw_error_terms(bias, sd, self.basis, ax)
 
     def _shown(self) -> dict[str, np.ndarray]:
         shown = by_output("prediction", self.prediction)

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from leafbound.docstrings import documented
 from leafbound.results.tabular import Tabular, by_output
 from leafbound.runtime.arrays import Floats, Ints, read_only
 from leafbound.runtime.limits import check_memory
@@ -14,6 +15,7 @@ from leafbound.weights.weights import WeightBlock, Weights
 NO_ROW = -1
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Neighbours(Tabular):
     """Arrays of shape (queries, k), heaviest first. As a table it has one line for each query and neighbour.
@@ -26,6 +28,11 @@ class Neighbours(Tabular):
         As in `weights`. They are 0 where the row is -1.
     responses
         Each row's y, or its class. Several outputs add a last axis. NaN, or None for a class, where the row is -1.
+
+    Examples
+    --------
+    >>> forest.neighbours(X_new[:2], k=3).to_frame().shape[0]
+    6
     """
 
     rows: Ints

@@ -7,9 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from leafbound.docstrings import documented
 from leafbound.model import Model
+from leafbound.plots.canvas import Axes
+from leafbound.plots.diagnostics import draw_intervals
 from leafbound.results.localization import limited_by
-from leafbound.results.tabular import Tabular, by_output
+from leafbound.results.tabular import Tabular, by_output, one_output
 from leafbound.runtime.arrays import Bools, Floats
 from leafbound.trees.sample import Queries
 from leafbound.uncertainty.errors import Errors
@@ -23,6 +26,7 @@ class Request(NamedTuple):
     thresholds: Floats
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictions(Tabular):
     """One entry for each query. With several outputs, every array but `outside` has a second axis.
@@ -42,6 +46,11 @@ class Predictions(Tabular):
         As in `localize`.
     basis
         Whether the interval for the mean is "certified" or "estimated". Figures about a new Y are estimated.
+
+    Examples
+    --------
+    >>> forest.predict_table(X_new, exceed=[2]).exceedances[2].shape
+    (200,)
     """
 
     prediction: Floats
@@ -64,6 +73,18 @@ class Predictions(Tabular):
             named |= {f"{stem}_{at}".removesuffix(".0"): values for at, values in answers.items()}
         named |= {"limited_by": self.limited_by, "outside": self.outside}
         return {title: column for name, values in named.items() for title, column in by_output(name, values).items()}
+
+    def plot(self, ax: Axes | None = None, output: int = -1) -> Axes:
+        """Draw up to 300 rows' predictions, with both intervals.
+
+        Examples
+        --------
+        >>> ax = forest.predict_table(X_new, exceed=[2]).plot()
+        """
+        limits = self.response_lower, self.response_upper, self.mean_lower, self.mean_upper
+        a, b, c, d = (one_output(each, output) for each in limits)
+        bands = {"a new response (estimated)": (a, b), f"the mean ({self.basis})": (c, d)}
+        return draw_intervals(one_output(self.prediction, output), bands, "prediction", ax)
 
     def _note(self) -> str:
         return f"The mean's limits are {self.basis}. Figures about a new Y are estimated."

@@ -7,16 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from leafbound.docstrings import documented
 from leafbound.model import Model
 from leafbound.plots.canvas import Axes
+from leafbound.plots.diagnostics import draw_intervals
 from leafbound.plots.profile import draw_profile
-from leafbound.results.tabular import Tabular
+from leafbound.results.tabular import Tabular, one_output
 from leafbound.runtime.arrays import Floats
 from leafbound.trees.sample import Sample
 
 _POINTS, _MOST_POINTS = 25, 1000
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Answer(Tabular):
     """A number with its interval, or one for each row. With several outputs, the last axis is the output.
@@ -31,6 +34,11 @@ class Answer(Tabular):
         The interval, which allows for bias. It is centred on `estimate`, unless the range of y cuts it.
     basis
         "certified" or "estimated".
+
+    Examples
+    --------
+    >>> forest.contrast(X_new[:3], X_new[3:6]).estimate.shape
+    (3,)
     """
 
     estimate: Any
@@ -44,10 +52,23 @@ class Answer(Tabular):
             return super().columns()
         return {name: np.array([getattr(self, name)]) for name in ("estimate", "std_error", "lower", "upper")}
 
+    def plot(self, ax: Axes | None = None, output: int = -1) -> Axes:
+        """Draw each estimate with its interval.
+
+        Examples
+        --------
+        >>> ax = forest.contrast(X_new[:3], X_new[3:6]).plot()
+        """
+        estimate, lower, upper = (
+            one_output(np.atleast_1d(each), output) for each in (self.estimate, self.lower, self.upper)
+        )
+        return draw_intervals(estimate, {f"interval ({self.basis})": (lower, upper)}, "estimate", ax)
+
     def _note(self) -> str:
         return f"The limits are {self.basis}."
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Profile(Answer):
     """One entry for each point, curve after curve. The band is simultaneous over all of them.
@@ -62,6 +83,11 @@ class Profile(Answer):
         The label of each point's curve, such as "grade = 12"; empty without `by`.
     quantity
         What the curve is of.
+
+    Examples
+    --------
+    >>> forest.profile(0).feature
+    'x0'
     """
 
     feature: str
@@ -74,8 +100,13 @@ class Profile(Answer):
         return ({"curve": self.curve} if self.curve[0] else {}) | {"value": self.value} | figures
 
     def plot(self, ax: Axes | None = None, output: int = -1) -> Axes:
-        """Draw each curve with its band. With several outputs or classes, `output` says which."""
-        estimate, lower, upper = (v.reshape(len(v), -1)[:, output] for v in (self.estimate, self.lower, self.upper))
+        """Draw each curve with its band.
+
+        Examples
+        --------
+        >>> ax = forest.profile(0).plot()
+        """
+        estimate, lower, upper = (one_output(each, output) for each in (self.estimate, self.lower, self.upper))
         return draw_profile(self.feature, self.value, self.curve, estimate, lower, upper, self.basis, ax, self.quantity)
 
 

@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from leafbound.docstrings import documented
 from leafbound.features.columns import Column
 from leafbound.features.encoding import Feature, learn_feature
 from leafbound.features.schema import Schema
 from leafbound.features.tables import as_table
 from leafbound.features.vectors import read_columns, response_name
+from leafbound.plots.canvas import Axes
+from leafbound.plots.diagnostics import draw_bars
 from leafbound.results.tabular import Columns, Tabular
 from leafbound.results.values import Cut, cut
 from leafbound.runtime.arrays import Bools, Floats, Ints
@@ -34,9 +37,13 @@ class By(NamedTuple):
     cut: Cut
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Segments(Tabular):
     """One entry for each segment. A regressor has `mse`, `coverage` and `width`, and a classifier the other two.
+
+    The verdict names a segment whose interval misses a quarter more often than the level allows, if chance would do
+    that to any segment less than once in a hundred times. Missing values have their own segment.
 
     Attributes
     ----------
@@ -46,6 +53,11 @@ class Segments(Tabular):
         A level, or a range that includes its upper end.
     rows
         The number of rows. The other figures are weighted means, as in `evaluate`.
+
+    Examples
+    --------
+    >>> forest.evaluate(X_new, y_new, by=X_new[:, 1] > 0.5).segments.mse.shape
+    (2,)
     """
 
     _rows_shown = 1000
@@ -60,7 +72,18 @@ class Segments(Tabular):
     accuracy: Floats | None = None
 
     def spelled(self) -> dict[str, list[str]]:
-        """The columns that follow `segment`, as text."""
+        """The columns that follow `segment`, as text.
+
+        Returns
+        -------
+        dict
+            A list of texts for each column's heading.
+
+        Examples
+        --------
+        >>> len(forest.evaluate(X_new, y_new, by=X_new[:, 1] > 0.5).segments.spelled())
+        4
+        """
         rmse = None if self.mse is None else np.sqrt(self.mse)
         figures = {"rmse": rmse, "coverage": self.coverage, "width": self.width}
         figures |= {"Brier score": self.brier, "accuracy": self.accuracy}
@@ -69,6 +92,16 @@ class Segments(Tabular):
             for name, values in figures.items()
             if values is not None
         }
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw each segment's root mean square error, or its Brier score.
+
+        Examples
+        --------
+        >>> ax = forest.evaluate(X_new, y_new, by=X_new[:, 1] > 0.5).segments.plot()
+        """
+        name, error = ("Brier score", np.asarray(self.brier)) if self.mse is None else ("rmse", np.sqrt(self.mse))
+        return draw_bars(list(self.segment), error, error == error.max(), figure, name, self.by, ax)
 
     def _shown(self) -> Columns:
         return {f"by {self.by}": self.segment} | {name: np.array(cells) for name, cells in self.spelled().items()}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leafbound.docstrings import documented
 from leafbound.model import Model
 from leafbound.results.tabular import Tabular
 from leafbound.runtime.arrays import Bools, Floats, Ints
@@ -13,6 +14,7 @@ from leafbound.trees.sample import Queries
 from leafbound.uncertainty.errors import Errors
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Sensitivity(Tabular):
     """One entry for each query and multiple of L. With several outputs, the figures have a second axis.
@@ -25,6 +27,11 @@ class Sensitivity(Tabular):
         The interval for E[Y | x] that is certified if that multiple of L is true.
     statements
         What was stated.
+
+    Examples
+    --------
+    >>> certified.sensitivity(X_new[:2]).lower.shape
+    (8,)
     """
 
     query: Ints
@@ -39,6 +46,7 @@ class Sensitivity(Tabular):
         return f"Certified if this holds with L times the multiple: {self.statements}"
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Breakdown(Tabular):
     """One entry for each query. With several outputs, the figures have a second axis.
@@ -54,6 +62,11 @@ class Breakdown(Tabular):
         if L is per feature). NaN where noise alone could overturn the claim.
     claim, statements
         What was claimed, and what was stated.
+
+    Examples
+    --------
+    >>> certified.breakdown([[0.9, 0.5]], above=1).multiple > 1
+    array([ True])
     """
 
     prediction: Floats

@@ -25,9 +25,13 @@ class Cut(NamedTuple):
     labels: list[str]
 
 
-def cut(feature: Feature, x: Floats, ranges: int, levels: int, fewest_rows: int = 1) -> Cut:
-    """Into about equal `ranges` or, if the values are labels or few, into the commonest `levels` and the rest."""
-    known = np.sort(x[~np.isnan(x)])
+def cut(feature: Feature, x: Floats, ranges: int, levels: int, fewest_rows: int = 1, like: Floats | None = None) -> Cut:
+    """Into about equal `ranges` or, if the values are labels or few, into the commonest `levels` and the rest.
+
+    With `like`, those are the ranges or levels of these other values.
+    """
+    like = x if like is None else like
+    known = np.sort(like[~np.isnan(like)])
     values, sizes = np.unique(known, return_counts=True)
     if feature.levels or (len(values) <= min(_FEW_VALUES, levels) and (sizes >= fewest_rows).all()):
         commonest = np.argsort(-sizes, kind="stable")[:levels]

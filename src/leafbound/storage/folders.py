@@ -14,9 +14,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from leafbound.archive.container import blaming, require
-from leafbound.estimators.base import BaseForest
+from leafbound.estimators.estimator import Estimator
 from leafbound.files.atomic import StrPath, atomic_path
-from leafbound.model import Model
 from leafbound.storage.estimators import read_file, write_file
 from leafbound.storage.versions import STAMP, check_version
 
@@ -31,16 +30,19 @@ class ShardFile(NamedTuple):
     size: int  # in bytes
 
 
-def write_shard(folder: Path, estimator: BaseForest) -> ShardFile:
-    """Writing the same shard twice, as after a worker's death, leaves one file."""
+def write_shard(folder: Path, estimator: Estimator[Any], is_whole: bool = False) -> ShardFile:
+    """Writing the same shard twice, as after a worker's death, leaves one file.
+
+    One that `is_whole` answers for its own errors, and so keeps its outside view.
+    """
     unnamed = folder / f".{secrets.token_hex(8)}.partial.leafbound"
-    write_file(estimator, unnamed, is_shard=True)
+    write_file(estimator, unnamed, is_shard=not is_whole)
     file = ShardFile(_name_for(unnamed), unnamed.stat().st_size)
     unnamed.replace(folder / file.name)
     return file
 
 
-def read_shard(folder: Path, file: ShardFile) -> Model:
+def read_shard(folder: Path, file: ShardFile) -> Any:
     return read_file(_verified(folder, file)).model_
 
 

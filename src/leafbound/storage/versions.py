@@ -1,4 +1,4 @@
-"""Every later release must open what this one writes. docs/model-files.md gives the format.
+"""Every later release must open what this one writes. The package's docstring gives the format.
 
 So a name in a file never changes its meaning: what is new gets a new name and a higher `VERSION`, and a header of
 a lower one is rewritten here.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from leafbound.docstrings import documented
 from leafbound.estimators.base import BaseForest
 from leafbound.model import fit_model
 from leafbound.plots.canvas import Axes
@@ -22,9 +23,27 @@ _MULTIPLES = np.array([2, 10])
 _FEWEST_UNITS = 40  # The smallest subset then has two.
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Gains(Tabular):
-    """The share of today's `mse` that a `multiple` of the rows would remove: `gain`, from `lower` to `upper`."""
+    """What more rows would gain. It is estimated, even for a certified forest.
+
+    Beyond twice the rows, the error above the noise goes on falling as n^−γ, with γ = ½ for `gain`, 1 for `lower` and
+    0.2 for `upper`. No gain passes the low end of the diagnosis's `noise_range`.
+
+    Attributes
+    ----------
+    multiple, rows
+        The factor on the table's size, and the rows that it makes.
+    gain, lower, upper
+        The share of today's error that they would remove, and its range.
+
+    Examples
+    --------
+    >>> curve = studies.learning_curve(forest, X, y)
+    >>> curve.gains.multiple
+    array([ 2, 10])
+    """
 
     multiple: Ints
     rows: Ints
@@ -34,6 +53,7 @@ class Gains(Tabular):
     basis: str = "estimated"
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class LearningCurve(Tabular):
     """One entry for each size of subset.
@@ -49,6 +69,12 @@ class LearningCurve(Tabular):
         The size of the whole table, and its out-of-bag error.
     gains
         What twice and ten times the rows would gain. The first is `diagnose().doubling_gain`.
+
+    Examples
+    --------
+    >>> curve = studies.learning_curve(forest, X, y)
+    >>> curve.table_rows
+    400
     """
 
     rows: Ints
@@ -60,7 +86,13 @@ class LearningCurve(Tabular):
     basis: str = "estimated"
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """The measured curve, and its estimated continuation with the range."""
+        """The measured curve, and its estimated continuation with the range.
+
+        Examples
+        --------
+        >>> curve = studies.learning_curve(forest, X, y)
+        >>> ax = curve.plot()
+        """
         gains = np.column_stack([np.zeros(3), [self.gains.gain, self.gains.lower, self.gains.upper]])
         ahead = np.r_[self.table_rows, self.gains.rows]
         return draw_learning_curve(self.rows, self.mse, self.std_error, ahead, self.table_mse * (1 - gains), ax)
@@ -79,6 +111,7 @@ class LearningCurve(Tabular):
         return "\n".join(["", *lines, note])
 
 
+@documented
 def learning_curve(
     forest: BaseForest,
     X: Any,
@@ -93,6 +126,24 @@ def learning_curve(
 
     Each fifth of the groups is held out in turn, while copies of `forest` are fitted to nested subsets of the
     rest. That costs about nine fits of the whole table. The forest's `random_state` decides the subsets.
+
+    Parameters
+    ----------
+    forest : estimator
+        Any regressor or classifier in memory. It is copied, and need not be fitted.
+    X : array or dataframe
+        The features. There must be at least 40 rows, or 40 groups.
+
+    Returns
+    -------
+    LearningCurve
+        The held-out error at each size, and the `gains`.
+
+    Examples
+    --------
+    >>> curve = studies.learning_curve(forest, X, y)
+    >>> len(curve.rows)
+    5
     """
     if not isinstance(forest, BaseForest):
         raise TypeError(f"forest must be a leafbound forest, such as HonestForestRegressor(), got {forest!r}.")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from leafbound.docstrings import documented
 from leafbound.learners.tuning.settings import read_generator
 from leafbound.runtime.arrays import Floats
 from leafbound.theory.arguments import whole
@@ -13,6 +14,7 @@ from leafbound.theory.rates import minimax_exponent
 from leafbound.theory.statements import Holder, Modulus, Noise
 
 
+@documented
 @dataclass(frozen=True)
 class Problem:
     """Y = f(X) + ε on the unit cube, where ε is Gaussian with standard deviation `noise.max_sd`.
@@ -24,9 +26,17 @@ class Problem:
     d : int
         The number of features.
     smoothness : Holder
+        A statement that is true of f.
     noise : Noise
+        Its `max_sd` is the noise's size.
     design : callable, default uniform
         `design(generator, (rows, d))` draws the features, within the unit cube.
+
+    Examples
+    --------
+    >>> wave = studies.Problem(lambda x: np.sin(4 * x[:, 0]), 1, Holder(4), Noise(0.5))
+    >>> round(wave.exponent, 3)
+    0.667
     """
 
     f: Callable[[Floats], Floats]
@@ -49,6 +59,7 @@ class Problem:
 
     @property
     def modulus(self) -> Modulus:
+        """`smoothness`, laid out by column."""
         return self.smoothness.resolve([f"x{j}" for j in range(self.d)])
 
     @property
@@ -58,7 +69,23 @@ class Problem:
         return minimax_exponent(orders.tolist()) if len(orders) else 1.0
 
     def sample(self, rows: int, random_state: Any = None) -> tuple[Floats, Floats]:
-        """X and y."""
+        """Draw new data.
+
+        Parameters
+        ----------
+        rows : int
+            How many.
+
+        Returns
+        -------
+        X, y : ndarray
+            Of shapes (rows, d) and (rows,).
+
+        Examples
+        --------
+        >>> studies.PROBLEMS["plane"].sample(10)[0].shape
+        (10, 2)
+        """
         generator, shape = read_generator(random_state), (whole("rows", rows), self.d)
         X = _checked("design", self.design(generator, shape), shape)
         return X, _checked("f", self.f(X), shape[:1]) + generator.normal(0, self.noise.max_sd, len(X))

@@ -1,7 +1,7 @@
 """Rate studies: the true error and its bounds over growing n, and the powers of n at which they fall."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +9,13 @@ import numpy as np
 from scipy.special import bdtrc
 from sklearn.base import clone
 
+from leafbound.docstrings import documented
 from leafbound.estimators.regressors import BaseRegressor, HonestForestRegressor
 from leafbound.learners.tuning.settings import read_generator
 from leafbound.model import FitWarning
 from leafbound.plots.canvas import Axes
 from leafbound.plots.studies import draw_rates
-from leafbound.results.tabular import Tabular
+from leafbound.results.tabular import Columns, Tabular
 from leafbound.runtime.arrays import Floats, Ints
 from leafbound.runtime.limits import check_limit, check_memory
 from leafbound.studies.problems import Problem
@@ -24,15 +25,32 @@ _QUERIES = 400
 _ERRORS = ("risk", "squared_bias", "variance")
 _LEAVES = ("diameter", "occupancy")
 _BOUNDS = ("weight_bound", "tree_bound", "leaf_bound")
+_READING = (
+    "Each quantity falls as n^-exponent. Standard errors are the simulation's. The theory is for the best scale and "
+    "the worst function of the stated smoothness, so the true risk may fall faster."
+)
 _QUANTITIES = (*_ERRORS, *_LEAVES, *_BOUNDS)
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class Exponents(Tabular):
-    """Each `quantity` falls as n^−`exponent`, by least squares on log-log axes. NaN if it is not always above 0.
+    """How fast each column of a study falls. They describe the sizes studied, which need not have reached the limit.
 
-    `std_error` is the simulation's error, by a jackknife over the repeats. `theory` is the exponent of a
-    forest at its best scale, on the worst function of the stated smoothness.
+    Attributes
+    ----------
+    quantity, exponent
+        Each falls as n^−exponent, by least squares on log-log axes. NaN if it is not always above 0.
+    std_error
+        The simulation's error, by a jackknife over the repeats.
+    theory
+        The exponent of a forest at its best scale, on the worst function of the stated smoothness.
+
+    Examples
+    --------
+    >>> study = studies.rate_study(studies.PROBLEMS["plane"], sizes=(100, 400), repeats=3, random_state=0)
+    >>> print(study.exponents["risk"] > 0)
+    True
     """
 
     quantity: np.ndarray
@@ -44,6 +62,7 @@ class Exponents(Tabular):
         return dict(zip(self.quantity.tolist(), self.exponent.tolist(), strict=True))[quantity]
 
 
+@documented
 @dataclass(frozen=True, eq=False, repr=False)
 class RateStudy(Tabular):
     """One entry for each size. Each figure is a mean over the repeats, and over queries drawn from the design.
@@ -61,6 +80,13 @@ class RateStudy(Tabular):
     weight_bound, tree_bound, leaf_bound
         The `risk`, `tree_bound` and `leaf_bound` of `localize`. NaN unless the forest is certified.
     exponents
+        Each column's slope on log-log axes. Occupancy grows, so its exponent is negative.
+
+    Examples
+    --------
+    >>> study = studies.rate_study(studies.PROBLEMS["plane"], sizes=(100, 400), repeats=3, random_state=0)
+    >>> study.risk.shape
+    (2,)
     """
 
     rows: Ints
@@ -76,7 +102,13 @@ class RateStudy(Tabular):
     exponents: Exponents
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """The risk, its parts and its bounds on log-log axes, with the theory's slope."""
+        """The risk, its parts and its bounds on log-log axes, with the theory's slope.
+
+        Examples
+        --------
+        >>> study = studies.rate_study(studies.PROBLEMS["plane"], sizes=(100, 400), repeats=3, random_state=0)
+        >>> ax = study.plot()
+        """
         bounds = {name: getattr(self, name) for name in _BOUNDS if name in self.exponents.quantity}
         parts = {name: getattr(self, name) for name in _ERRORS[1:]}
         powers = dict(zip(self.exponents.quantity, self.exponents.exponent, strict=True))
@@ -88,13 +120,13 @@ class RateStudy(Tabular):
         return {name: values for name, values in self.columns().items() if not np.isnan(values).all()}
 
     def _note(self) -> str:
-        return (
-            f"\n{self.exponents}\n"
-            "Each quantity falls as n^-exponent. Standard errors are the simulation's. The theory is for the best "
-            "scale and the worst function of the stated smoothness, so the true risk may fall faster."
-        )
+        return f"\n{self.exponents}\n{_READING}"
+
+    def _blocks(self) -> Iterable[str | Columns]:
+        return self._shown(), self.exponents.columns(), _READING
 
 
+@documented
 def rate_study(
     problem: Problem,
     forest: BaseRegressor | Callable[[int], BaseRegressor] | None = None,
@@ -105,9 +137,13 @@ def rate_study(
 ) -> RateStudy:
     """Fit `repeats` forests to new data at each of the `sizes`, and measure them against the known f.
 
+    All are measured at the same 400 queries from the design. For a certified forest the noise adds exactly σ²Σw² to the
+    risk, so that part is computed and not simulated.
+
     Parameters
     ----------
     problem : Problem
+        Your own, or one of `PROBLEMS`.
     forest : regressor or callable, optional
         A forest to copy, or a function from n to one. By default the plain forest, certified under
         `problem.statements`. Each copy gets a seed of its own.
@@ -115,7 +151,17 @@ def rate_study(
         Two or more numbers of rows.
     repeats : int, default 10
         At least 3.
-    random_state : int or Generator, optional
+
+    Returns
+    -------
+    RateStudy
+        The risk, its parts and its bounds at each size, and their `exponents`.
+
+    Examples
+    --------
+    >>> study = studies.rate_study(studies.PROBLEMS["plane"], sizes=(100, 400), repeats=3, random_state=0)
+    >>> study.rows
+    array([100, 400])
     """
     if not isinstance(problem, Problem):
         raise TypeError(f"problem must be a Problem, such as PROBLEMS['plane'], got {problem!r}.")

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr, ndtri
 
+from leafbound.docstrings import documented
 from leafbound.theory.arguments import finite
 
 Floats = NDArray[np.float64]
@@ -39,12 +40,24 @@ _LIGHT_TAILS = {
 }
 
 
+@documented
 def half_width(bias: ArrayLike, sd: ArrayLike, alpha: float, tails: str, sides: int = 2) -> Floats:
-    """The distance that the error passes with probability at most `alpha`, entry by entry.
+    """The distance that an error passes with probability at most `alpha`, entry by entry.
 
-    `bias` and `sd` are upper limits and broadcast together; NaN gives NaN. With `sides=1` only errors in one
-    direction count. The result is never below the exact width nor below `bias`, and exceeds the larger of
-    them by under one part in 10⁷.
+    Parameters
+    ----------
+    bias, sd : float or array
+        Upper limits, which broadcast together. NaN gives NaN.
+
+    Returns
+    -------
+    ndarray
+        Never below the exact width nor below `bias`, and above the larger of them by under one part in 10⁷.
+
+    Examples
+    --------
+    >>> rates.half_width(bias=[0, 0.5], sd=0.5, alpha=0.05, tails="any").round(3)
+    array([2.236, 2.679])
     """
     check_tails(tails)
     if not 0 < finite("alpha", alpha) < 1:
@@ -58,8 +71,25 @@ def half_width(bias: ArrayLike, sd: ArrayLike, alpha: float, tails: str, sides: 
     return np.where(sd == 0, bias, (bias + sd * np.maximum(allowance, 0)) * _OUTWARD)[()]
 
 
+@documented
 def critical_value(alpha: float, t: ArrayLike, tails: str, sides: int = 2) -> Floats:
-    """cv(α, t): the half-width in standard deviations, when the bias is at most t of them."""
+    """cv(α, t): the half-width in standard deviations, when the bias is at most t of them.
+
+    Parameters
+    ----------
+    t : float or array
+        The largest bias, in standard deviations.
+
+    Returns
+    -------
+    ndarray
+        Of the shape of `t`.
+
+    Examples
+    --------
+    >>> print(rates.critical_value(0.05, t=1, tails="gaussian").round(3))
+    2.646
+    """
     return half_width(_not_negative("t", t), 1.0, alpha, tails, sides)
 
 

@@ -3,17 +3,32 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from leafbound.docstrings import documented
 from leafbound.theory.arguments import at_least
 
 
+@documented
 def best_linear_risk(rho: ArrayLike, noise_variance: float) -> NDArray[np.float64]:
     """The least (Σ|wᵢ|ρᵢ)² + σ²Σwᵢ² over all weights that sum to 1.
-
-    ρᵢ is the most that |f(Xᵢ) − f(x)| can be. `rho` is (n,) for one query, or (queries, n) for one risk each.
 
     The problem is convex, and its first-order conditions give wᵢ ∝ max(h − ρᵢ, 0) with
     Σρᵢ·max(h − ρᵢ, 0) = σ². If the k rows with ρᵢ < h have mean μ and V = Σ(ρᵢ − μ)², the risk is
     σ²/k + μ²σ²/(σ² + V).
+
+    Parameters
+    ----------
+    rho : array of shape (n,) or (queries, n)
+        ρᵢ, the most by which f(Xᵢ) can differ from f(x).
+
+    Returns
+    -------
+    ndarray
+        One risk for each query. A forest's certified risk can approach it, and never pass it.
+
+    Examples
+    --------
+    >>> print(rates.best_linear_risk([0, 0, 0, 0], noise_variance=1))
+    0.25
     """
     variance = at_least("noise_variance", noise_variance, 0)
     rho = np.asarray(rho, dtype=np.float64)

@@ -7,6 +7,8 @@ import math
 import sys
 from dataclasses import dataclass
 
+from leafbound.display import Sentence
+from leafbound.docstrings import documented
 from leafbound.theory.arguments import at_least, positive, whole
 from leafbound.theory.per_feature import plain
 from leafbound.theory.rates import RiskBound
@@ -17,9 +19,25 @@ Feasible = tuple[float | None, float | None] | None
 _ROUNDING = 1e-13
 
 
+@documented
 @dataclass(frozen=True)
-class OptimalScale:
-    """The best cell side h for a number of rows, and R(h). `cells` is 1/h if whole cells were asked for."""
+class OptimalScale(Sentence):
+    """The best cell side for a number of rows.
+
+    Attributes
+    ----------
+    rows, scale
+        n and h.
+    approximation, sampling
+        The two terms of R(h).
+    cells
+        1/h if whole cells were asked for. Else None.
+
+    Examples
+    --------
+    >>> round(rates.optimal_scale(A=4, B=1, n=256, d=2, beta=1).risk, 6)
+    0.25
+    """
 
     rows: int
     scale: float
@@ -38,13 +56,23 @@ class OptimalScale:
         return f"{self.rows:,} rows at scale {self.scale:g}{cells}: {bound}"
 
 
+@documented
 def optimal_scale(
     A: float, B: float, n: int, d: int, beta: float, feasible: Feasible = None, whole_cells: bool = False
 ) -> OptimalScale:
-    """The scale that minimises R(h). Unconstrained it is h* = (Bd/(2βAn))^(1/(2β + d)).
+    """The scale h that minimises R(h) = A·h^(2β) + B/(n·h^d). Unconstrained it is (Bd/(2βAn))^(1/(2β + d)).
 
-    `feasible=(smallest, largest)` confines h, and either end may be None. `whole_cells` confines it to
-    1, 1/2, 1/3, …, the sides that divide the unit cube.
+    Sampling is then 2β/d times approximation, so the larger term does not say which way to move the scale.
+
+    Returns
+    -------
+    OptimalScale
+        The rows, the scale, and the two terms of the risk there.
+
+    Examples
+    --------
+    >>> rates.optimal_scale(A=4, B=1, n=256, d=2, beta=1, whole_cells=True).cells
+    6
     """
     A, B, d, beta = _constants(A, B, d, beta)
     n = whole("n", n)
@@ -62,6 +90,7 @@ def optimal_scale(
     return min(choices, key=lambda choice: choice.risk)
 
 
+@documented
 def rows_needed(
     risk: float, A: float, B: float, d: int, beta: float, feasible: Feasible = None, whole_cells: bool = False
 ) -> OptimalScale:
@@ -69,6 +98,21 @@ def rows_needed(
 
     At scale h the target takes n = B/(h^d·(risk − A·h^(2β))) rows, which is least where approximation
     takes the share d/(2β + d) of the risk.
+
+    Parameters
+    ----------
+    risk : float
+        The target for R(h).
+
+    Returns
+    -------
+    OptimalScale
+        The rows, the scale, and the two terms of the risk there.
+
+    Examples
+    --------
+    >>> rates.rows_needed(risk=0.1, A=4, B=1, d=2, beta=1).rows
+    1600
     """
     A, B, d, beta = _constants(A, B, d, beta)
     risk = positive("risk", risk)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from leafbound.docstrings import documented
 from leafbound.spelling import listing
 from leafbound.theory.arguments import at_least, holder_order
 from leafbound.theory.critical import check_tails
@@ -41,18 +42,27 @@ class _Statement:
         return cls(**stated)
 
 
+@documented
 @dataclass(frozen=True)
 class Holder(_Statement):
     """A statement of how fast the regression function f(x) = E[Y | X = x] can change.
 
+    Two levels of a category are 1 apart, and an unseen level is 1 from all. In an ordered one, each step counts 1. A
+    missing number is one domain's width from every observed one.
+
     Parameters
     ----------
     L : float, sequence or dict
-        One number states |f(x) − f(z)| ≤ L‖x − z‖^β, with Euclidean distance in the features' own units.
+        One number states `|f(x) − f(z)| ≤ L‖x − z‖^β`, with Euclidean distance in the features' own units.
         A sequence in column order, or a dict that names every column, states
-        |f(x) − f(z)| ≤ Σⱼ Lⱼ|xⱼ − zⱼ|^βⱼ. Lⱼ = 0 states that f ignores feature j.
+        `|f(x) − f(z)| ≤ Σⱼ Lⱼ|xⱼ − zⱼ|^βⱼ`. Lⱼ = 0 states that f ignores feature j.
     beta : float, sequence or dict, default 1
         The order, in (0, 1]. At 1, L is the steepest slope. It may differ by feature if L does.
+
+    Examples
+    --------
+    >>> Holder({"dose": 4, "age": 0.01}).beta
+    1.0
     """
 
     L: PerFeature
@@ -75,7 +85,23 @@ class Holder(_Statement):
         return self.about("the mean response")
 
     def about(self, quantity: str) -> str:
-        """The statement as a sentence about this quantity."""
+        """The statement as a sentence about this quantity.
+
+        Parameters
+        ----------
+        quantity : str
+            What f is.
+
+        Returns
+        -------
+        str
+            One sentence.
+
+        Examples
+        --------
+        >>> "the effect" in Holder(2).about("the effect")
+        True
+        """
         if isinstance(self.L, float):
             power = "" if self.beta == 1 else f" to the power {_show(self.beta)}"
             return (
@@ -89,7 +115,23 @@ class Holder(_Statement):
         )
 
     def resolve(self, names: Sequence[str]) -> Modulus:
-        """Match the statement to the data's columns."""
+        """Match the statement to the data's columns.
+
+        Parameters
+        ----------
+        names : list of str
+            The columns, in order.
+
+        Returns
+        -------
+        Modulus
+            The `constants` and `exponents` by column, and whether the distance is `euclidean`.
+
+        Examples
+        --------
+        >>> Holder({"b": 2, "a": 1}).resolve(["a", "b"]).constants
+        array([1., 2.])
+        """
         return Modulus(
             constants=_complete("L", self.L, names, advice="; 0 states that it has no effect"),
             exponents=_complete("beta", self.beta, names, advice=""),
@@ -97,11 +139,28 @@ class Holder(_Statement):
         )
 
     def scaled(self, factor: float) -> "Holder":
-        """The same statement with every constant multiplied by `factor`."""
+        """The same statement with every constant multiplied by `factor`.
+
+        Parameters
+        ----------
+        factor : float
+            At least 0.
+
+        Returns
+        -------
+        Holder
+            A new statement.
+
+        Examples
+        --------
+        >>> Holder(2).scaled(1.5) == Holder(3)
+        True
+        """
         factor = at_least("factor", factor, 0)
         return Holder(_each(lambda _, constant: factor * constant, "L", self.L), self.beta)
 
 
+@documented
 @dataclass(frozen=True)
 class Noise(_Statement):
     """A statement of how far a response can stray from its mean, at any x.
@@ -113,6 +172,11 @@ class Noise(_Statement):
         E[exp(λε)] ≤ exp(λ²σ²/2); a response confined to [l, u] has σ = (u − l)/2.
     tails : {"any", "subgaussian", "gaussian"}, default "any"
         What is known of the noise beyond its size. Each gives narrower intervals than the one before.
+
+    Examples
+    --------
+    >>> Noise(0.5, tails="gaussian").max_sd
+    0.5
     """
 
     max_sd: float

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from leafbound.docstrings import documented
 from leafbound.theory.arguments import flag, positive, whole
 
 
+@documented
 @dataclass(frozen=True)
 class Grid:
     """Equal boxes. A cell with too few rows is merged with a neighbour.
@@ -15,6 +17,11 @@ class Grid:
         The number of cells along each feature's domain. By default the fit chooses their size.
     shift : bool, default True
         Whether each tree moves the grid by a random part of a cell, which smooths the forest.
+
+    Examples
+    --------
+    >>> HonestForestRegressor(20, partition=Grid(cells=4)).fit(X, y).partition_
+    'grid'
     """
 
     cells: int | None = None
@@ -26,6 +33,7 @@ class Grid:
         flag("shift", self.shift)
 
 
+@documented
 @dataclass(frozen=True)
 class Mondrian:
     """Cuts at random times and places, at a rate proportional to the length of a cell's sides.
@@ -34,6 +42,11 @@ class Mondrian:
     ----------
     lifetime : float, optional
         The mean number of cuts that a line across a feature's domain meets. By default the fit chooses it.
+
+    Examples
+    --------
+    >>> HonestForestRegressor(20, partition=Mondrian(lifetime=5)).fit(X, y).partition_
+    'mondrian'
     """
 
     lifetime: float | None = None

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
+from leafbound.display import Sentence
+from leafbound.docstrings import documented
 from leafbound.runtime.arrays import Floats
 from leafbound.spelling import figure
 from leafbound.theory.critical import half_width
@@ -24,8 +26,9 @@ _MOST_CELLS = 1 << 18
 _ROUNDING = 1e-9
 
 
+@documented
 @dataclass(frozen=True)
-class StatementCheck:
+class StatementCheck(Sentence):
     """Lower 99% confidence limits on L and σ. Each takes the other statement to be true.
 
     Attributes
@@ -36,6 +39,11 @@ class StatementCheck:
         The data need L to be at least this many times the stated one. Infinite if no multiple would do.
     least_sd
         The data need `max_sd` to be at least this.
+
+    Examples
+    --------
+    >>> certified.statement_check_.refuted
+    False
     """
 
     smoothness: Holder
@@ -45,6 +53,7 @@ class StatementCheck:
 
     @property
     def refuted(self) -> bool:
+        """Whether either limit is past what was stated."""
         return self.least_multiple > 1 or self.least_sd > self.noise.max_sd
 
     @property

@@ -1,4 +1,4 @@
-"""The formula for an estimated error. docs/intervals.md explains it, and gives the origin of its constants.
+"""The formula for an estimated error. docs/methods/intervals.md explains it, and the origin of its constants.
 
 A model predicts p. The best blend that its sample allows predicts c, from parts g with shares a. The risk of c is
 
