@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_info
 from leafbound import HonestForestRegressor
 from leafbound.runtime import threads
 from leafbound.runtime.blas import one_blas_thread
-from leafbound.runtime.threads import blocks, run_all, thread_count, using_threads
+from leafbound.runtime.threads import blocks, read_ahead, run_all, thread_count, using_threads, writing_behind
 from leafbound.trees import grower
 
 X = np.random.default_rng(0).random((2000, 3))
@@ -150,3 +150,22 @@ def test_any_thread_can_hold_blas_to_one_thread():
     with ThreadPoolExecutor(1) as pool:
         assert [held(), pool.submit(held).result(), held()] == [{1}] * 3
     assert counts() == before
+
+
+def test_reading_ahead_and_writing_behind_keep_the_order_and_the_errors():
+    def items():
+        yield from range(50)
+        raise ValueError("row 50")
+
+    written = []
+
+    def copy():
+        with writing_behind(written.append) as write:
+            for item in read_ahead(items()):
+                write(item)
+
+    with pytest.raises(ValueError, match="row 50"):
+        copy()
+    assert written == list(range(50))
+    with pytest.raises(ZeroDivisionError), writing_behind(lambda item: 1 / item) as write:
+        write(0)

@@ -8,6 +8,7 @@ import warnings
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -102,6 +103,13 @@ def write_sharded(folder):
             np.savez_compressed(folder / f"{name}.npz", prediction=model.predict(queries()))
 
 
+def write_listed(folder):
+    """As a large forest is written."""
+    with patch("leafbound.archive.forests._MOST_MEMBERS_TO_FIND", 0):
+        lb.save(fitted("regressor"), folder / "listed.leafbound")
+    np.savez_compressed(folder / "listed.npz", **predictions(fitted("regressor")))
+
+
 def effect_answers(model):
     return {"prediction": model.predict(queries()), "average": model.average_effect().estimate}
 
@@ -134,6 +142,7 @@ def write_fixtures():
         lb.save(fitted(name), folder / f"{name}.served", rows=False)
         np.save(folder / f"{name}.npy", fitted(name).predict_interval(queries(), of="response"))
     write_sharded(folder)
+    write_listed(folder)
     write_effects(folder)
 
 

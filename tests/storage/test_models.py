@@ -288,6 +288,20 @@ def repack(path, header, arrays):
         file.finish(header)
 
 
+@pytest.mark.parametrize("name", ["weighted_groups", "certified_cart", "median", "local_linear"])
+def test_a_large_forest_lists_its_rows_leaves(name, path, monkeypatch):
+    monkeypatch.setattr("leafbound.archive.forests._MOST_MEMBERS_TO_FIND", 0)
+    monkeypatch.setattr("leafbound.trees.members.TREES_AT_A_TIME", 3)
+    assert_same(fitted(name).model_, reloaded(fitted(name), path).model_)
+    with ZipFile(path) as archive:
+        file = Reader(archive, path.stat().st_size)
+        header, arrays = file.header, {name: file.integers(name) for name in file.header["arrays"]}
+    for leaf in (0, -1, 10**6):
+        repack(path, header, arrays | {"forest/leaves3": np.full_like(arrays["forest/leaves3"], leaf)})
+        with pytest.raises(ValueError, match="a leaf is empty"):
+            lb.load(path)
+
+
 def test_foreign_and_newer_files_are_named_as_such(path):
     for write in (lambda: path.write_bytes(b""), lambda: path.write_text("a,b\n"), lambda: ZipFile(path, "w").close()):
         write()

@@ -15,12 +15,13 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 
-from leafbound.runtime.arrays import Floats, Ints
+from leafbound.runtime.arrays import Floats
 from leafbound.runtime.limits import check_memory
+from leafbound.runtime.threads import run_all
 
 HEADER = "leafbound.json"
 _WORD = np.dtype("<i8")
-_TRIAL_BYTES = 1 << 15
+_TRIAL_BYTES, _WORTH_A_THREAD = 1 << 15, 1 << 18
 _DEFLATE_GAINS_AT_MOST = 1032
 # What zipfile and json raise on bad bytes, and what a header of the wrong shape raises when it is read.
 _DAMAGE = (BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
@@ -104,8 +105,11 @@ class Reader(_Foldered):
         check_room(24 * archive.getinfo(HEADER).file_size)
         self.header = json.loads(self._read(HEADER))
 
-    def integers(self, name: str, length: int | None = None, below: int | None = None) -> Ints:
-        """With `below`, every entry must lie from 0 up to that."""
+    def has(self, name: str) -> bool:
+        return self._folder + name in self.header["arrays"]
+
+    def integers(self, name: str, length: int | None = None, below: int | None = None, kind: Any = np.int64) -> Any:
+        """With `below`, every entry must lie from 0 up to that. A narrower `kind` saves memory."""
         name = self._folder + name
         places = self.header["arrays"][name]
         require(places and places == sorted(set(places) & set(range(8))), f"{name} has wrong byte places")
@@ -113,11 +117,15 @@ class Reader(_Foldered):
         length = min(sizes) if length is None else length
         require(sizes == {length}, f"{name} has the wrong length")
         check_room(24 * length)
-        words = np.zeros(length, _WORD)
-        for place in places:
-            words.view(np.uint8)[place::8] = np.frombuffer(self._read(f"{name}.{place}"), np.uint8)
+        words = np.zeros(length, np.dtype(kind).newbyteorder("<"))
+        require(places[-1] < words.itemsize, f"{name} is out of range")
+
+        def read(place: int) -> None:
+            words.view(np.uint8)[place :: words.itemsize] = np.frombuffer(self._read(f"{name}.{place}"), np.uint8)
+
+        run_all(read, places) if length > _WORTH_A_THREAD else list(map(read, places))
         require(below is None or not length or 0 <= words.min() <= words.max() < below, f"{name} is out of range")
-        return words.astype(np.int64, copy=False)
+        return words.astype(kind, copy=False)
 
     def matrix(self, name: str, rows: int, columns: int) -> Floats:
         counts = self.integers(f"{name}/distinct", columns, below=rows + 1).tolist()

@@ -1,31 +1,31 @@
 """A forest in a model file. What follows from the rest is not stored, and so cannot be wrong.
 
 Children follow from two bits a split, most thresholds from the training values, and each leaf's members
-from sending the tree's estimation rows down it.
+from sending the tree's estimation rows down it. A large forest alone lists those rows' leaves, since finding them
+would take most of the time to load.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from leafbound.archive.container import Reader, Writer, check_room, require, sorted_distinct
-from leafbound.runtime.arrays import Bits, Floats, Int32s, Ints, bounds_of
+from leafbound.runtime.arrays import Bits, Floats, Int32s, Ints, Rows, bounds_of
 from leafbound.runtime.caching import cached_property
 from leafbound.runtime.kernels import kernel
 from leafbound.runtime.limits import check_limit
-from leafbound.runtime.threads import blocks, run_all
+from leafbound.runtime.threads import run_all
 from leafbound.trees.forest import SPLIT, Forest, Splits
 from leafbound.trees.honesty import Honesty
-from leafbound.trees.routing import BLOCK, NO_LEAF, find_leaves
+from leafbound.trees.members import estimation_marks, listed_leaves, router, tree_groups, with_members
 from leafbound.trees.sample import Sample
 
 # The bits of a split's shape.
 _LEFT_SPLITS, _RIGHT_SPLITS = 1, 2
-_LEAVES_PER_BLOCK = 1 << 20
+_MOST_MEMBERS_TO_FIND = 1 << 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,16 +41,22 @@ class ForestFormat:
         if self.sample.grouped:
             drawn = np.array([_pack(_unpack(tree)[self.sample.unit_bounds[:-1]]) for tree in drawn])
         file.integers(f"{name}/drawn", drawn)
+        if len(forest.members) > _MOST_MEMBERS_TO_FIND:
+            groups = tree_groups(forest)
+            for trees, leaves in zip(
+                groups, run_all(partial(listed_leaves, forest, self.sample.size), groups), strict=True
+            ):
+                file.integers(f"{name}/leaves{trees.start}", leaves)
 
     def read(self, file: Reader, name: str, honesty: Honesty) -> Forest:
         forest, sample = self.read_splits(file, name, honesty), self.sample
         trees, width = forest.tree_count, -(-sample.unit_count // 8)
-        drawn = file.integers(f"{name}/drawn", trees * width, below=256).astype(np.uint8).reshape(trees, width)
+        drawn = file.integers(f"{name}/drawn", trees * width, below=256, kind=np.uint8).reshape(trees, width)
         require(not (drawn & ~_pack(np.ones(sample.unit_count, bool))).any(), "a tree drew a row that does not exist")
         if sample.grouped:
             check_room(trees * sample.size / 2)
             drawn = np.array([_pack(_unpack(tree)[sample.unit]) for tree in drawn])
-        return _fill_leaves(forest._replace(drawn=drawn), sample)
+        return self._fill_leaves(file, name, forest._replace(drawn=drawn))
 
     def write_splits(self, file: Writer, name: str, forest: Forest) -> None:
         splits = forest.splits
@@ -61,14 +67,16 @@ class ForestFormat:
         file.integers(f"{name}/columns", splits["column"])
         file.integers(f"{name}/positions", forest.positions)
 
-        cuts, others = [np.empty(0, np.int64)], [np.empty(0)]
-        for midpoints, which in self._by_column(splits):
-            thresholds = splits["threshold"][which]
+        def locate(column: int) -> tuple[Ints, Floats]:
+            midpoints, thresholds = self._midpoints[column], splits["threshold"][by_column[column]]
             cut = np.searchsorted(midpoints[1:-1], thresholds) + (len(midpoints) > 1)
-            cuts.append(np.where(midpoints[cut] == thresholds, cut, 0))
-            others.append(thresholds[cuts[-1] == 0])
-        file.integers(f"{name}/cuts", np.concatenate(cuts))
-        file.floats(f"{name}/thresholds", np.concatenate(others))
+            cut[midpoints[cut] != thresholds] = 0
+            return cut, thresholds[cut == 0]
+
+        by_column = self._by_column(splits["column"])
+        cuts, others = map(np.concatenate, zip(*run_all(locate, range(len(by_column))), strict=True))
+        file.integers(f"{name}/cuts", cuts)
+        file.floats(f"{name}/thresholds", others)
 
     def read_splits(self, file: Reader, name: str, honesty: Honesty) -> Forest:
         """The trees without their rows."""
@@ -76,25 +84,39 @@ class ForestFormat:
         require(len(counts), "a forest has no trees")
         check_limit("trees", len(counts))
         bounds = bounds_of(counts)
-        shapes = file.integers(f"{name}/shapes", bounds[-1], below=4)
+        shapes = file.integers(f"{name}/shapes", bounds[-1], below=4, kind=np.uint8)
         splits = np.zeros(len(shapes), SPLIT)
         require(_link_children(shapes, bounds, np.empty(counts.max(), np.int64), splits), "a tree has a wrong shape")
-        splits["column"] = file.integers(f"{name}/columns", len(splits), below=len(self.sample.columns.feature))
-        self._read_thresholds(file, name, splits)
+        self._read_cuts(file, name, splits)
         positions, halves = self._read_positions(file, name, len(counts)), honesty.structure_halves(range(len(counts)))
         no_rows = np.empty(0, np.uint32), np.zeros(1, np.int64)
         return Forest(splits, bounds, *no_rows, positions, np.empty((len(counts), 0), np.uint8), halves)
 
-    def _read_thresholds(self, file: Reader, name: str, splits: Splits) -> None:
-        cuts = file.integers(f"{name}/cuts", len(splits), below=self.sample.size)
+    def _fill_leaves(self, file: Reader, name: str, forest: Forest) -> Forest:
+        marks = estimation_marks(forest, self.sample)
+        counts = np.bitwise_count(marks).sum(axis=1, dtype=int)
+        check_room(4 * counts.sum() + 16 * forest.leaf_bounds[-1] + 256 * self.sample.size + self.sample.X.nbytes)
+
+        def listed(trees: slice) -> Ints:
+            return file.integers(f"{name}/leaves{trees.start}", counts[trees].sum())
+
+        is_listed = file.has(f"{name}/leaves0")
+        forest = with_members(forest, marks, listed if is_listed else router(forest, self.sample, marks))
+        require((forest.member_bounds[:-1] < forest.member_bounds[1:]).all(), "a leaf is empty")
+        return forest
+
+    def _read_cuts(self, file: Reader, name: str, splits: Splits) -> None:
+        columns = file.integers(f"{name}/columns", len(splits), below=len(self._midpoints), kind=np.uint32)
+        cuts = file.integers(f"{name}/cuts", len(splits), below=self.sample.size, kind=np.uint32)
         others = file.vector(f"{name}/thresholds", int((cuts == 0).sum()))
         require(np.isfinite(others).all(), "a threshold is not a number")
-        for midpoints, which in self._by_column(splits):
-            cut, cuts = cuts[: len(which)], cuts[len(which) :]
-            require(cut.max() < len(midpoints), "a cut lies past its column's values")
-            thresholds, count = midpoints[cut], (cut == 0).sum()
-            thresholds[cut == 0], others = others[:count], others[count:]
-            splits["threshold"][which] = thresholds
+        bounds = bounds_of(np.bincount(columns, minlength=len(self._midpoints)))
+        ordered = np.empty(len(cuts))
+        for midpoints, (first, stop) in zip(self._midpoints, pairwise(bounds), strict=True):
+            require(cuts[first:stop].max(initial=0) < len(midpoints), "a cut lies past its column's values")
+            ordered[first:stop] = midpoints[cuts[first:stop]]
+        ordered[cuts == 0] = others
+        _deal_cuts(columns, ordered, bounds, splits)
 
     def _read_positions(self, file: Reader, name: str, trees: int) -> Int32s:
         slot_bounds = self.sample.columns.slot_bounds
@@ -105,11 +127,10 @@ class ForestFormat:
             require(is_order, "a tree's positions are not an order of the levels")
         return positions.astype(np.int32)
 
-    def _by_column(self, splits: Splits) -> Iterator[tuple[Floats, Ints]]:
-        """For each column that is cut: its midpoints, and the splits that cut it."""
-        columns = splits["column"].astype(np.min_scalar_type(len(self._midpoints)))  # Narrow integers sort fastest.
-        groups = np.split(np.argsort(columns, kind="stable"), np.cumsum(np.bincount(columns))[:-1])
-        return ((self._midpoints[column], which) for column, which in enumerate(groups) if len(which))
+    def _by_column(self, columns: Rows) -> list[Ints]:
+        """For each column, the splits that cut it."""
+        columns = columns.astype(np.min_scalar_type(len(self._midpoints)))  # Narrow integers sort fastest.
+        return np.split(np.argsort(columns, kind="stable"), np.cumsum(np.bincount(columns))[:-1])
 
     @cached_property
     def _midpoints(self) -> list[Floats]:
@@ -119,7 +140,7 @@ class ForestFormat:
             halves = sorted_distinct(column) / 2
             return np.concatenate([[np.nan], halves[:-1] + halves[1:]])
 
-        return [midpoints(column) for column in self.sample.columns.spread(self.sample.X).T]
+        return run_all(midpoints, list(self.sample.columns.spread(self.sample.X).T))
 
 
 class BareFormat(ForestFormat):
@@ -138,32 +159,8 @@ class BareFormat(ForestFormat):
         return [np.array([np.nan])] * len(self.sample.columns.feature)
 
 
-def _fill_leaves(forest: Forest, sample: Sample) -> Forest:
-    # Indexed by the half that grew the tree. `NO_HALF` picks the last.
-    may_estimate = _pack(np.array([sample.unit % 2 == 1, sample.unit % 2 == 0, np.ones(sample.size, bool)]))
-    estimation = forest.drawn & may_estimate[forest.structure_half]
-    count, leaf_count = int(np.bitwise_count(estimation).sum()), int(forest.leaf_bounds[-1])
-    check_room(16 * count + 16 * leaf_count)
-    index = np.int32 if max(count, leaf_count) < 2**31 else np.int64
-    # A tree skips the rows that it is said to have drawn.
-    skipping_others, queries = forest._replace(drawn=~estimation), sample.leading()
-
-    def route(block: slice) -> tuple[np.ndarray, Ints]:
-        leaves = find_leaves(skipping_others, sample.columns, queries.take(block))
-        reached = leaves != NO_LEAF
-        return np.compress(reached.ravel(), leaves).astype(index), np.count_nonzero(reached, axis=1)
-
-    size = min(BLOCK, _LEAVES_PER_BLOCK // forest.tree_count)
-    leaves, counts = map(np.concatenate, zip(*run_all(route, blocks(sample.size, size, smallest=256)), strict=True))
-    row_bounds = bounds_of(counts).astype(index)
-    by_leaf = sparse.csr_array((np.ones(count, bool), leaves, row_bounds), (sample.size, leaf_count)).tocsc()
-    forest = forest._replace(members=by_leaf.indices.astype(np.uint32), member_bounds=by_leaf.indptr.astype(np.int64))
-    require(forest.occupancy.all(), "a leaf is empty")
-    return forest
-
-
 @kernel
-def _link_children(shapes: Ints, split_bounds: Ints, pending: Ints, splits: Splits) -> bool:
+def _link_children(shapes: Bits, split_bounds: Ints, pending: Ints, splits: Splits) -> bool:
     """Number the children in preorder. Returns whether each tree closes at its last split, and no sooner."""
     for tree in range(len(split_bounds) - 1):
         first, count = split_bounds[tree], split_bounds[tree + 1] - split_bounds[tree]
@@ -185,6 +182,14 @@ def _link_children(shapes: Ints, split_bounds: Ints, pending: Ints, splits: Spli
             if not closed:
                 splits[parent]["child"][side] = split + 1
     return True
+
+
+@kernel
+def _deal_cuts(columns: Rows, thresholds: Floats, upcoming: Ints, splits: Splits) -> None:
+    """The thresholds are in order of column, and `upcoming` says where each column's next one is."""
+    for k, column in enumerate(columns):
+        splits[k]["column"], splits[k]["threshold"] = column, thresholds[upcoming[column]]
+        upcoming[column] += 1
 
 
 def _pack(flags: np.ndarray) -> Bits:

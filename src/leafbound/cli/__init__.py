@@ -1,5 +1,6 @@
 """The command line. Each command imports the library when it runs, so that `--help` does not wait for it."""
 
+import gc
 import io
 import signal
 import sys
@@ -42,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code. Typer deals with bad usage, Ctrl-C and a closed pipe."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    with warnings.catch_warnings(), _unwinding_on_signals():
+    with warnings.catch_warnings(), _unwinding_on_signals(), _collecting_seldom():
         warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")
         try:
             app(arguments, prog_name="leafbound")
@@ -51,6 +52,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except (ValueError, TypeError, ImportError, OSError, MemoryError, OverflowError) as error:
             tell(f"Error: {_explained(error)}")
     return 1
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Importing and compiling make millions of lasting objects. Scanning those takes a tenth of a first fit."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000, 50, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 @contextmanager

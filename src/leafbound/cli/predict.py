@@ -48,6 +48,7 @@ def predict(
     from leafbound.cli.rows import naming_rows
     from leafbound.files.atomic import check_output
     from leafbound.files.write import is_parquet, table_writer
+    from leafbound.runtime.threads import read_ahead, writing_behind
 
     if out:
         check_output(out, model, table)
@@ -55,10 +56,11 @@ def predict(
     forest = leafbound.load(model).set_params(n_jobs=n_jobs, verbose=False)
     rows, outside, notes = 0, 0, list[str]()
     with (
-        _json_rows() if as_json and not out else table_writer(out) as write,
+        _json_rows() if as_json and not out else table_writer(out) as writer,
+        writing_behind(writer) as write,
         row_counter("Predicting", wanted=bool(out) or not sys.stdout.isatty()) as advance,
     ):
-        for batch in stream_queries(forest, table, reading):
+        for batch in read_ahead(stream_queries(forest, table, reading)):
             with naming_rows(batch.rows):
                 answers = answer(forest, batch.values, wanted)
             typed = is_parquet(out) if out else as_json

@@ -7,7 +7,7 @@ so certified b and s² are the whole forest's own, and remain a theorem.
 A boosted shard has no such sums. Its share is that of its total weight, and its errors pool as `ErrorSums`.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -37,7 +37,7 @@ from leafbound.uncertainty.errors import Errors, Formula
 from leafbound.uncertainty.gauges import Gauges
 from leafbound.weights.averages import Average
 from leafbound.weights.sums import LocalSums
-from leafbound.weights.weights import WeightBlock, Weights
+from leafbound.weights.weights import Weights
 
 # A new Y's distribution is the median of this many shards' own.
 _MOST_VOTERS = 15
@@ -58,19 +58,12 @@ def predict(model: Model, weight_scale: float, queries: Queries) -> ShardSums[Lo
 
 
 def measure(model: Model, weight_scale: float, queries: Queries) -> ShardSums[Any]:
-    if model.certified:
-        figures = model.weights.collect(queries, _figures(model), model.budget)
-    elif model.blend.had_rivals:
-        figures = model.error_model.errors(queries)
-    else:
-        figures = Gauges(model.blend.shares, model.extrapolation).collect(
-            queries, lambda sums: np.broadcast_arrays(*sums[0])
-        )
-    return _with_mass(model, weight_scale, queries, figures)
+    return _with_mass(model, weight_scale, queries, _figures(model)(queries))
 
 
 def _survey(model: Model, weight_scale: float, queries: Queries) -> tuple[ShardSums[Any], Surroundings, str]:
-    around, figures = survey(model, queries, _figures(model))
+    figures_of = _figures(model)
+    around, figures = survey(model, queries, lambda block: figures_of(block.queries))
     return _with_mass(model, weight_scale, queries, figures), around, model.statements
 
 
@@ -79,14 +72,12 @@ def _tabulate(request: Request, model: Model, weight_scale: float, queries: Quer
     return _with_mass(model, weight_scale, queries, figures), new_y[:, 0], outside
 
 
-def _figures(model: Model) -> Callable[[WeightBlock], tuple[Floats, ...]]:
-    """A forest's local sums, or a blend's errors."""
-    if certified := model.certified:
-        return lambda block: np.broadcast_arrays(*certified.sums(block)[0])
+def _figures(model: Model) -> Callable[[Queries], Sequence[Floats]]:
+    """A blend's errors, or a forest's local sums."""
     if model.blend.had_rivals:
-        return model.error_model.errors_at
-    gauges = Gauges(model.blend.shares, model.extrapolation)
-    return lambda block: np.broadcast_arrays(*gauges(block.queries)[0])
+        return model.error_model.errors
+    sums = model.certified or Gauges(model.blend.shares, model.extrapolation)
+    return partial(sums.collect, function=lambda sums: np.broadcast_arrays(*sums[0]))
 
 
 def _with_mass(model: Model, weight_scale: float, queries: Queries, figures: Iterable[Floats]) -> ShardSums[Any]:

@@ -21,7 +21,6 @@ from leafbound.learners.local_linear import LocalLinearForest
 from leafbound.results.evaluation import Evaluation, NewRows, evaluate_regression
 from leafbound.results.predictions import Predictions, predictions, tabulate
 from leafbound.results.segments import read_by
-from leafbound.results.served import ServedModel
 from leafbound.runtime.arrays import Floats
 from leafbound.theory.statements import Noise
 from leafbound.trees.sample import Queries
@@ -155,10 +154,7 @@ class BaseRegressor(RegressorMixin, BaseForest):
         """
         request, queries, model = read_request(level, side, quantiles, exceed), self._queries(X), self._model
         with self._threads():
-            if isinstance(model, ServedModel):
-                new_y, outside, figures = model.tabulate(queries, request)
-            else:
-                new_y, outside, figures = tabulate(model, queries, request, model.error_model.errors_at)
+            new_y, outside, figures = tabulate(model, queries, request, model.error_model.errors)
         errors = Errors(*map(self._by_output, figures))
         limits = model.error_model.formula.limits(errors, level, side)
         return predictions(request, errors, limits, self._by_output(new_y), outside, model.basis)

@@ -16,7 +16,6 @@ from leafbound.results.tabular import Columns, Prose
 from leafbound.runtime.arrays import Floats
 from leafbound.spelling import figure
 from leafbound.trees.sample import Queries
-from leafbound.weights.weights import ROW_BUDGET
 
 # Clearly worse is worse by this many standard errors, and by this share of the out-of-bag figure.
 _STANDARD_ERRORS, _MATERIAL = 2.5, 0.1
@@ -273,9 +272,7 @@ def _later(model: Model, X: Floats, weight: Floats | None) -> Finding | None:
 
 
 def _share_outside(model: Model, X: Floats, weight: Floats | None) -> float:
-    novelty = model.novelty
-    outside = model.weights.collect(Queries(X), lambda block: novelty.codes(block) != 0, ROW_BUDGET)
-    return float(np.average(outside, weights=weight))
+    return float(np.average(model.novelty(Queries(X)) != 0, weights=weight))
 
 
 def _concluded(

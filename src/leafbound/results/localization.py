@@ -148,7 +148,7 @@ def survey(
     model: Model, queries: Queries, figures: Callable[[WeightBlock], Sequence[Floats]]
 ) -> tuple[Surroundings, list[Floats]]:
     """Each query's surroundings, and from the same pass over its weights its `figures`."""
-    codes, certified = model.novelty.codes, model.certified
+    codes, certified = model.novelty, model.certified
 
     def describe(block: WeightBlock) -> tuple[np.ndarray, ...]:
         leaves, unused = _measure(model, block.queries.X, block.leaves), block.leaves == NO_LEAF
@@ -160,7 +160,7 @@ def survey(
             squares = unit_squares(block, model.sample)
         occupancy = np.where(unused, model.sample.size, leaves.occupancy).min(axis=1)
         diameter = np.where(unused, 0, leaves.diameter).max(axis=1)
-        return occupancy, diameter, squares, codes(block), *bounds, *figures(block)
+        return occupancy, diameter, squares, codes(block.queries), *bounds, *figures(block)
 
     found, count = model.weights.collect(queries, describe, model.budget), len(Surroundings._fields)
     return Surroundings(*found[:count]), found[count:]

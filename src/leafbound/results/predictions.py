@@ -13,10 +13,9 @@ from leafbound.plots.canvas import Axes
 from leafbound.plots.diagnostics import draw_intervals
 from leafbound.results.localization import limited_by
 from leafbound.results.tabular import Tabular, by_output, one_output
-from leafbound.runtime.arrays import Bools, Floats
+from leafbound.runtime.arrays import Bools, Floats, Ints
 from leafbound.trees.sample import Queries
 from leafbound.uncertainty.errors import Errors
-from leafbound.weights.weights import WeightBlock
 
 
 class Request(NamedTuple):
@@ -91,23 +90,22 @@ class Predictions(Tabular):
 
 
 def tabulate(
-    model: Model, queries: Queries, request: Request, figures: Callable[[WeightBlock], Sequence[Floats]]
+    model: Model, queries: Queries, request: Request, figures: Callable[[Queries], Sequence[Floats]]
 ) -> tuple[Floats, Bools, list[Floats]]:
     """A new Y's limits, quantiles and exceedances; `outside`; and `figures`, of which the predictions are first."""
-    codes, response, (level, side, levels, exceed) = model.novelty.codes, model.new_response, request
+    novelty, response, (level, side, levels, exceed) = model.novelty, model.new_response, request
     shapes = response.tuned if len(levels) + len(exceed) else response.conformal
+    is_own = isinstance(model, Model) and response.blend is model.blend  # and neither tamed nor served
+    with_leaves = any(shape.local_share for shape in shapes)
 
-    def describe(block: WeightBlock) -> tuple[np.ndarray, ...]:
+    def describe(block: Queries, _: Ints) -> tuple[np.ndarray, ...]:
         own = figures(block)
-        if response.blend is model.blend:
-            terms = response.terms(block.queries, own[0], block.leaves)
-        else:
-            terms = response.own_terms(block.queries, with_leaves=True)
+        terms = response.terms(block, own[0], with_leaves) if is_own else response.own_terms(block, with_leaves)
         thresholds = np.tile(exceed, (*own[0].shape, 1))
         answers = [response.limits(terms, level, side), response.evaluate(shapes, terms, levels, thresholds)]
-        return np.concatenate(answers, axis=-1), codes(block) != 0, *own
+        return np.concatenate(answers, axis=-1), novelty(block) != 0, *own
 
-    new_y, outside, *found = model.weights.collect(queries, describe, model.budget)
+    new_y, outside, *found = response.weights.by_block(queries, describe)
     return new_y, outside, found
 
 

@@ -9,8 +9,7 @@ import numpy as np
 from leafbound.features.schema import Schema
 from leafbound.model import Model
 from leafbound.results.localization import Surroundings
-from leafbound.results.predictions import Request
-from leafbound.runtime.arrays import Bools, Floats, Ints
+from leafbound.runtime.arrays import Floats, Ints
 from leafbound.trees.sample import Queries
 from leafbound.uncertainty.errors import ErrorModel
 from leafbound.uncertainty.gauges import Gauges
@@ -39,7 +38,7 @@ class ServedErrors(ErrorModel):
     def __init__(self, gauges: Gauges, formula: EstimatedFormula) -> None:
         self._gauges, self.formula = gauges, formula
 
-    def _collect(self, queries: Queries, function: Callable[[list[LocalSums]], Any]) -> Any:
+    def collect(self, queries: Queries, function: Callable[[list[LocalSums]], Any]) -> Any:
         return self._gauges.collect(queries, function)
 
 
@@ -78,20 +77,12 @@ class ServedModel:
             np.zeros(queries.size, np.int64),
             unknown,
             unknown,
-            self._faults(queries),
+            self.novelty(queries),
             unknown.copy(),
             unknown.copy(),
             none,
         )
         return around, list(self.error_model.errors(queries))
 
-    def tabulate(self, queries: Queries, request: Request) -> tuple[Floats, Bools, list[Floats]]:
-        """As `predictions.tabulate`."""
-        response, thresholds = self.new_response, np.tile(request.thresholds, (queries.size, self.outputs, 1))
-        new_y = [response.interval(queries, request.level, request.side)]
-        if len(request.quantiles) + len(request.thresholds):
-            new_y.append(response.quantiles(queries, request.quantiles, thresholds))
-        return np.concatenate(new_y, axis=-1), self._faults(queries) != 0, list(self.error_model.errors(queries))
-
-    def _faults(self, queries: Queries) -> Ints:
+    def novelty(self, queries: Queries) -> Ints:
         return range_faults(self.outline.sample.columns, self.timed, queries.X)

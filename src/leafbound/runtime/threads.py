@@ -1,9 +1,11 @@
 """Runs tasks on threads. An estimator states its `n_jobs` once, and the layers below inherit it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from itertools import islice
 from typing import TypeVar
 
 import joblib
@@ -77,3 +79,27 @@ def blocks(count: int, largest: int, smallest: int = 1, threads: int | None = No
 def _cores() -> int:
     # Inside a parallel grid search, joblib sets Numba's thread count to the worker's share of the cores.
     return int(min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS))
+
+
+def read_ahead(items: Iterator[Task]) -> Iterator[Task]:
+    """The same items, each fetched on a thread while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        upcoming = pool.submit(list, islice(items, 1))
+        while fetched := upcoming.result():
+            upcoming = pool.submit(list, islice(items, 1))
+            yield from fetched
+
+
+@contextmanager
+def writing_behind(write: Callable[[Task], None]) -> Iterator[Callable[[Task], None]]:
+    """A function that hands an item to `write` on a thread, once the one before is written."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(lambda: None)
+
+        def hand_over(item: Task) -> None:
+            nonlocal pending
+            pending.result()
+            pending = pool.submit(write, item)
+
+        yield hand_over
+        pending.result()

@@ -105,9 +105,10 @@ the threshold. For a category, the value is its level's position in that tree.
 - `thresholds`: floats, those whose cut is 0, in that order.
 - `positions`: for each tree and category, each level's position, then that of an unseen level.
 - `drawn`: for each tree, a bit for each unit that it drew, eight to an entry, lowest first.
+- `leavesT`, in a large forest only: for the eight trees from tree T on, each estimation row's leaf within its tree.
 
-The rows in each leaf are not stored. Each tree's estimation rows are sent down it, and a file in which a leaf stays
-empty is refused. Counting from 0, they are the drawn units that are odd under `single` honesty, and all the drawn units
+Without those, each tree's estimation rows are sent down it. A file in which a leaf stays empty is refused.
+Counting from 0, they are the drawn units that are odd under `single` honesty, and all the drawn units
 under `unsplit`. Under `swapped` they are the odd ones in even trees, and the even ones in odd trees.
 
 A causal model

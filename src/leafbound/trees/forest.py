@@ -54,14 +54,21 @@ class Forest(NamedTuple):
         """A view of the first trees, or of all if there are no more than that."""
         count = min(count, self.tree_count)
         member_bounds = self.member_bounds[: self.leaf_bounds[count] + 1]
+        return self.bare(slice(0, count))._replace(
+            members=self.members[: member_bounds[-1]], member_bounds=member_bounds
+        )
+
+    def bare(self, trees: slice) -> "Forest":
+        """A view of these trees, without their leaves' members."""
+        bounds = self.split_bounds[trees.start : trees.stop + 1]
         return Forest(
-            splits=self.splits[: self.split_bounds[count]],
-            split_bounds=self.split_bounds[: count + 1],
-            members=self.members[: member_bounds[-1]],
-            member_bounds=member_bounds,
-            positions=self.positions[:count],
-            drawn=self.drawn[:count],
-            structure_half=self.structure_half[:count],
+            splits=self.splits[bounds[0] : bounds[-1]],
+            split_bounds=bounds - bounds[0],
+            members=self.members[:0],
+            member_bounds=self.member_bounds[:1],
+            positions=self.positions[trees],
+            drawn=self.drawn[trees],
+            structure_half=self.structure_half[trees],
         )
 
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from leafbound.runtime.arrays import Bits, Floats, Int32s, Ints, Rows, read_only
 from leafbound.runtime.kernels import kernel, step
-from leafbound.runtime.prefetch import warm
+from leafbound.runtime.prefetch import prefetch, warm
+from leafbound.runtime.threads import blocks, run_all
 from leafbound.trees.columns import Columns
 from leafbound.trees.forest import Forest, Splits
 from leafbound.trees.sample import Queries
@@ -18,6 +19,10 @@ from leafbound.trees.sample import Queries
 NO_LEAF = -1
 # Queries in one kernel call: enough to repay loading each tree, few enough to stay in cache.
 BLOCK = 4096
+# Of those, so many step down together that their rows and nodes stay in the nearest cache.
+_ABREAST = 128
+_AHEAD = 32
+_FEWEST_TO_ORDER = 1024
 
 
 class Descent(NamedTuple):
@@ -27,13 +32,11 @@ class Descent(NamedTuple):
     slot_bounds: Ints
     rows: Ints  # the training row of each query, or -1: trees that drew it are skipped; empty if all are new
     active: Rows  # the queries still descending
-    node: Int32s  # where each stands: a split, or the complement of a leaf
 
 
 def begin_descent(columns: Columns, queries: Queries) -> Descent:
     rows = np.empty(0, np.int64) if queries.rows is None else queries.rows
-    active, node = np.empty(queries.size, np.uint32), np.empty(queries.size, np.int32)
-    return Descent(columns.spread(queries.X), columns.slot_bounds, read_only(rows), active, node)
+    return Descent(columns.spread(queries.X), columns.slot_bounds, read_only(rows), np.empty(queries.size, np.uint32))
 
 
 def find_leaves(forest: Forest, columns: Columns, queries: Queries) -> Ints:
@@ -41,9 +44,37 @@ def find_leaves(forest: Forest, columns: Columns, queries: Queries) -> Ints:
 
     For a training row, the trees that drew it give `NO_LEAF`.
     """
-    leaves = np.empty((forest.tree_count, queries.size), np.int64)
-    _find_leaves(forest, begin_descent(columns, queries), leaves)
-    return np.ascontiguousarray(leaves.T)
+    leaves = np.empty((queries.size, forest.tree_count), np.int64)
+    _number_leaves(routes_of(forest, columns, queries), forest.split_bounds, leaves)
+    return leaves
+
+
+def routes_of(forest: Forest, columns: Columns, queries: Queries) -> Int32s:
+    """As `descend`. A block that keeps its routes descends each forest once."""
+    routes = {} if queries.routes is None else queries.routes
+    if id(forest) not in routes:
+        routes[id(forest)] = forest, descend(forest, begin_descent(columns, queries))
+    return routes[id(forest)][1]
+
+
+def descend(forest: Forest, descent: Descent) -> Int32s:
+    """(trees, queries): the complement of each leaf's number within its tree, or 0 where a tree skips the query."""
+    nodes = np.empty((forest.tree_count, len(descent.X)), np.int32)
+    _descend_all(forest, descent, nodes)
+    return nodes
+
+
+def by_first_tree(forest: Forest, columns: Columns, X: Floats) -> Ints:
+    """An order in which neighbouring queries visit the same few nodes of every tree."""
+    if len(X) < _FEWEST_TO_ORDER:
+        return np.arange(len(X))
+    tree = forest.first_trees(1)
+
+    def keys(block: slice) -> np.ndarray:
+        leaves = find_leaves(tree, columns, Queries(X[block]))[:, 0]
+        return (leaves * (1 << 16) // (len(tree.splits) + 1)).astype(np.uint16)  # NumPy sorts these in linear time.
+
+    return np.argsort(np.concatenate(run_all(keys, blocks(len(X), BLOCK, BLOCK))), kind="stable")
 
 
 def sum_leaves(forest: Forest, columns: Columns, queries: Queries, table: Floats) -> Floats:
@@ -53,28 +84,50 @@ def sum_leaves(forest: Forest, columns: Columns, queries: Queries, table: Floats
         row, work = columns.spread(queries.X), np.empty((2, len(forest.positions)), np.int32)
         _sum_one(forest.splits, forest.split_bounds, forest.positions, columns.slot_bounds, row, table, work, sums)
     else:
-        _sum_leaves(forest, begin_descent(columns, queries), table, sums)
+        _sum_leaves(
+            routes_of(forest, columns, queries), forest.split_bounds, table, np.empty(len(sums), np.uint32), sums
+        )
     return sums
 
 
 @kernel
-def _find_leaves(forest: Forest, descent: Descent, leaves: Ints) -> None:
-    for tree in range(len(leaves)):
-        first = _descend(forest, tree, descent)
-        for query in range(len(descent.X)):
-            node = descent.node[query]
-            leaves[tree, query] = first + ~node if node < 0 else NO_LEAF
+def _descend_all(forest: Forest, descent: Descent, nodes: Int32s) -> None:
+    for tree in range(len(nodes)):
+        splits, node = forest.splits[forest.split_bounds[tree] : forest.split_bounds[tree + 1]], nodes[tree]
+        for query in range(len(node)):
+            node[query] = 0
+        count = _select(forest.drawn[tree], descent)
+        warm(splits, count)
+        for i in range(0 if len(splits) else count):
+            node[descent.active[i]] = ~0
+        for start in range(0, count if len(splits) else 0, _ABREAST):
+            active, left = descent.active[start:], min(count - start, _ABREAST)
+            while left and forest.positions.shape[1]:
+                left = _step_down(splits, forest.positions[tree], True, descent, active[:left], node)
+            while left:
+                left = _step_down(splits, forest.positions[tree], False, descent, active[:left], node)
 
 
 @kernel
-def _sum_leaves(forest: Forest, descent: Descent, table: Floats, sums: Floats) -> None:
+def _number_leaves(nodes: Int32s, split_bounds: Ints, leaves: Ints) -> None:
+    for query in range(len(leaves)):
+        for tree in range(len(nodes)):
+            node = nodes[tree, query]
+            leaves[query, tree] = split_bounds[tree] + tree + ~node if node < 0 else NO_LEAF
+
+
+@kernel
+def _sum_leaves(nodes: Int32s, split_bounds: Ints, table: Floats, answered: Rows, sums: Floats) -> None:
     width = table.shape[1]
-    for tree in range(len(forest.structure_half)):
-        leaves = table[_descend(forest, tree, descent) : forest.split_bounds[tree + 1] + tree + 1]
-        warm(leaves, len(descent.X) // 4)
-        for i in range(_select(forest.drawn[tree], descent)):
-            query = descent.active[i]
-            leaf = np.uint32(~descent.node[query])
+    for tree in range(len(nodes)):
+        leaves, node, count = table[split_bounds[tree] + tree : split_bounds[tree + 1] + tree + 1], nodes[tree], 0
+        for query in range(len(node)):
+            answered[np.uint64(count)] = query
+            count += node[query] < 0
+        for i in range(count):
+            query, later = answered[i], answered[np.uint64(min(i + _AHEAD, count - 1))]
+            prefetch(leaves, 8 * width * ~node[later])
+            leaf = np.uint32(~node[query])
             sums[query, 0] += leaves[leaf, 0]
             for k in range(1, width):
                 sums[query, k] += leaves[leaf, k]
@@ -124,37 +177,16 @@ def is_drawn(drawn: Bits, row: int) -> bool:
 
 
 @step
-def _descend(forest: Forest, tree: int, descent: Descent) -> int:
-    """Leave in `descent.node` the complement of each query's leaf, or 0 if the tree skips the query.
-
-    Returns the number of the tree's first leaf.
-    """
-    splits = forest.splits[forest.split_bounds[tree] : forest.split_bounds[tree + 1]]
-    for query in range(len(descent.X)):
-        descent.node[query] = 0
-    count = _select(forest.drawn[tree], descent)
-    warm(splits, count)
-    if len(splits) == 0:
-        for i in range(count):
-            descent.node[descent.active[i]] = ~0
-    elif forest.positions.shape[1]:
-        while count:
-            count = _step_down(splits, forest.positions[tree], True, descent, count)
-    else:
-        while count:
-            count = _step_down(splits, forest.positions[tree], False, descent, count)
-    return int(forest.split_bounds[tree] + tree)
-
-
-@step
-def _step_down(splits: Splits, positions: Int32s, categories: bool, descent: Descent, count: int) -> int:
+def _step_down(
+    splits: Splits, positions: Int32s, categories: bool, descent: Descent, active: Rows, node: Int32s
+) -> int:
     """Move the active queries down one level. Returns how many have yet to reach a leaf."""
     kept = np.uint64(0)
-    for i in range(count):
-        query = descent.active[i]
-        split = splits[np.uint32(descent.node[query])]
-        child = descent.node[query] = _child_of(split, descent.X[query], descent.slot_bounds, positions, categories)
-        descent.active[kept] = query
+    for i in range(len(active)):
+        query = active[i]
+        split = splits[np.uint32(node[query])]
+        child = node[query] = _child_of(split, descent.X[query], descent.slot_bounds, positions, categories)
+        active[kept] = query
         kept += np.uint64(child >= 0)
     return int(np.int64(kept))
 

@@ -27,6 +27,8 @@ class Queries(NamedTuple):
 
     X: Floats  # (queries, features)
     rows: Ints | None = None  # each point's row in the sample, or -1; None if all are new
+    # Given to a block that several answers will share: by a forest's identity, it and the leaves found in it.
+    routes: dict[int, tuple[object, np.ndarray]] | None = None
 
     def take(self, which: slice | Ints) -> "Queries":
         X = self.X[which] if isinstance(which, slice) else self.X.take(which, axis=0)

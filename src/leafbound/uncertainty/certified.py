@@ -55,7 +55,7 @@ class CertifiedErrors(ErrorModel):
         prediction = self.means.at_leaves(block.queries, block.leaves)
         return [LocalSums(prediction, bias=bias[:, None], squares=worst.squares[:, None])]
 
-    def _collect(self, queries: Queries, function: Callable[[list[LocalSums]], Any]) -> Any:
+    def collect(self, queries: Queries, function: Callable[[list[LocalSums]], Any]) -> Any:
         return self.weights.collect(queries, lambda block: function(self.sums(block)), self.budget)
 
     def _answer(self, functionals: Functionals, level: float, more_bias: float = 0.0) -> Floats:

@@ -67,7 +67,7 @@ class ErrorModel(ABC):
     def sums(self, block: WeightBlock) -> list[LocalSums]: ...
 
     @abstractmethod
-    def _collect(self, queries: Queries, function: Callable[[list[LocalSums]], Any]) -> Any:
+    def collect(self, queries: Queries, function: Callable[[list[LocalSums]], Any]) -> Any:
         """The arrays that `function` makes of the sums, block by block."""
 
     @abstractmethod
@@ -91,12 +91,12 @@ class ErrorModel(ABC):
         return self.formula.errors(self.sums(block))
 
     def errors(self, queries: Queries) -> Errors:
-        return Errors(*self._collect(queries, self.formula.errors))
+        return Errors(*self.collect(queries, self.formula.errors))
 
     def interval(self, queries: Queries, level: float, side: str) -> Floats:
         """`Formula.limits`, with no more than the result held in memory."""
         formula = self.formula
-        return self._collect(queries, lambda sums: formula.limits(formula.errors(sums), level, side))
+        return self.collect(queries, lambda sums: formula.limits(formula.errors(sums), level, side))
 
 
 def _within(possible: Range, answers: Floats) -> Floats:

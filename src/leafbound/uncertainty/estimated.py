@@ -46,7 +46,7 @@ class EstimatedErrors(ErrorModel):
     def sums(self, block: WeightBlock) -> list[LocalSums]:
         return self._gauges(block.queries)
 
-    def _collect(self, queries: Queries, function: Callable[[list[LocalSums]], Any]) -> Any:
+    def collect(self, queries: Queries, function: Callable[[list[LocalSums]], Any]) -> Any:
         return self._gauges.collect(queries, function)
 
     def _answer(self, functionals: Functionals, level: float) -> Floats:
@@ -75,7 +75,7 @@ class EstimatedErrors(ErrorModel):
             risks = self.formula.risks(sums)
             return np.stack([risks.centre, risks.of_centre, sums[0].bias], axis=-1)
 
-        figures = self._collect(Queries(functionals.X), single)
+        figures = self.collect(Queries(functionals.X), single)
         return (Calibrated(self.best, k, functionals, figures[:, k]) for k in range(figures.shape[1]))
 
     def _background(self, sample: Sample, features: list[int], middle: Floats) -> tuple[Floats, Floats | None]:

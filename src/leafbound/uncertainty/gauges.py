@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from leafbound.learners.forest import ForestPart
 from leafbound.learners.part import Gauge, Part
 from leafbound.runtime.threads import blocks, run_all
 from leafbound.trees.sample import Queries
@@ -34,6 +35,8 @@ class Gauges:
 
     def collect(self, queries: Queries, function: Callable[[list[LocalSums]], Any]) -> Any:
         """The arrays that `function` makes of the sums, with one block's sums in memory for each thread."""
+        if forest := next((part for part in self._gauges if isinstance(part, ForestPart)), None):
+            return forest.weights.by_block(queries, lambda block, _: function(self(block)))
         gathered, outputs = Gathered(queries.size), next(iter(self._gauges)).sample.y.shape[1]
         tasks = blocks(queries.size, _CELLS_PER_BLOCK // outputs, _FEW_QUERIES)
         run_all(lambda rows: gathered.store(rows, function(self(queries.take(rows)))), tasks)

@@ -13,7 +13,7 @@ from itertools import product
 import numpy as np
 
 from leafbound.constants.models import MOST_RESIDUAL_SLOPE, QUIETEST
-from leafbound.runtime.arrays import Floats, Ints
+from leafbound.runtime.arrays import Floats
 from leafbound.trees.grower import Grower, Plan
 from leafbound.trees.randomness import FIXED_SEED
 from leafbound.trees.sample import Queries, Sample
@@ -57,9 +57,9 @@ class LocalScale:
         self.scale *= np.where(errors < 0, *self.stretches(sample.X, prediction))
         self.scores = errors / self.scale
 
-    def __call__(self, queries: Queries, prediction: Floats, leaves: Ints | None) -> tuple[Floats, Floats]:
-        """The shift and the scale. The forest's `leaves`, if known, save a descent."""
-        local, size = (self.near(queries) if leaves is None else self.near.at_leaves(queries, leaves)).T
+    def __call__(self, queries: Queries, prediction: Floats) -> tuple[Floats, Floats]:
+        """The shift and the scale."""
+        local, size = self.near(queries).T if self.slope or self.powers[0] else (0.0, 1.0)
         scale = self.unit * (QUIETEST + size) ** self.powers[0] * np.exp(sum_of(self.trends, queries.X, prediction))
         if self.powers[1]:
             scale *= (QUIETEST + self.noise(queries)[:, 0]) ** self.powers[1]

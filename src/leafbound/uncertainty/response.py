@@ -13,7 +13,7 @@ import numpy as np
 
 from leafbound.constants.models import ATOM_PULL, MOST_EXCESS
 from leafbound.learners.blend import Blend
-from leafbound.runtime.arrays import Bools, Floats, Ints
+from leafbound.runtime.arrays import Bools, Floats
 from leafbound.runtime.caching import cached_property
 from leafbound.trees.routing import NO_LEAF
 from leafbound.trees.sample import TYPICAL_ROWS, Queries, Sample
@@ -86,15 +86,15 @@ class NewResponse:
             queries, lambda block, at: self.evaluate(shapes, self.own_terms(block, local), levels, thresholds[at])
         )
 
-    def terms(self, queries: Queries, prediction: Floats, leaves: Ints | None) -> list[QueryTerms]:
-        """Without `leaves` the result serves only for `limits`."""
+    def terms(self, queries: Queries, prediction: Floats, with_leaves: bool) -> list[QueryTerms]:
+        """Without leaves the result serves only for `limits`."""
         terms, beyond, own = [], self.extrapolation.of_response(queries), self.weights.own_rows(queries)
-        listed = np.empty((queries.size, 0), np.int64) if leaves is None else leaves
+        listed = self.weights.leaves(queries) if with_leaves else np.empty((queries.size, 0), np.int64)
         clock = self.extrapolation.clock
         if clock and (later := clock.is_later(queries.X)).any():
             listed = np.where(later[:, None], NO_LEAF, listed)  # The last responses say too little of later ones.
         for k, local_scale in enumerate(self.scales):
-            shift, scale = local_scale(queries, prediction[:, k], leaves)
+            shift, scale = local_scale(queries, prediction[:, k])
             if clock and later.any():
                 scale[later] = clock.as_recently(partial(_scale, local_scale, prediction[later, k]), queries.X[later])
                 shift[later] = 0
@@ -108,13 +108,9 @@ class NewResponse:
 
     def own_terms(self, queries: Queries, with_leaves: bool) -> list[QueryTerms]:
         """`terms`, from the blend's own predictions. Training rows past those that it was fitted to are new to it."""
-        if queries.rows is not None:
-            queries = queries._replace(rows=np.where(queries.rows < len(self.y), queries.rows, -1))
-        return self.terms(
-            queries,
-            self.extrapolation.steadied(self.blend.predict, queries),
-            self.weights.leaves(queries) if with_leaves else None,
-        )
+        if queries.rows is not None and queries.rows.max() >= len(self.y):
+            queries = Queries(queries.X, np.where(queries.rows < len(self.y), queries.rows, -1))
+        return self.terms(queries, self.extrapolation.steadied(self.blend.predict, queries), with_leaves)
 
     def limits(self, terms: list[QueryTerms], level: float, side: str) -> Floats:
         tail, none = (1 - level) / (2 if side == "both" else 1), np.empty((len(terms[0].own), len(terms), 0))
@@ -179,7 +175,7 @@ class NewResponse:
 
 
 def _scale(local_scale: LocalScale, prediction: Floats, queries: Queries) -> Floats:
-    return local_scale(queries, prediction, None)[1]
+    return local_scale(queries, prediction)[1]
 
 
 def _folded(query: QueryTerms) -> QueryTerms:

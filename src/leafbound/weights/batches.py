@@ -11,30 +11,35 @@ import numpy as np
 
 from leafbound.runtime.arrays import Ints
 from leafbound.runtime.threads import blocks, run_all
-from leafbound.trees.columns import Columns
 from leafbound.trees.forest import Forest
-from leafbound.trees.routing import BLOCK, find_leaves
-from leafbound.trees.sample import Queries
+from leafbound.trees.routing import by_first_tree
+from leafbound.trees.sample import Queries, Sample
 
 Result = TypeVar("Result")
 
 # Blocks are laid out for this many threads whatever the real number, so that sums over them round alike.
 NOMINAL_THREADS = 4
 _ORDERED_AT_A_TIME = 1 << 17
-_FEWEST_TO_ORDER = 1024
 _LEAVES_PER_BLOCK, _QUERIES_PER_BLOCK = 1 << 18, 2048
+_MOST_CELLS, _CELLS_PER_OUTPUT = 1 << 21, 128
 _STEPS_WORTH_A_THREAD = 8000
 
 
 def each_block(
-    forest: Forest, columns: Columns, queries: Queries, function: Callable[[Queries, Ints], Result]
+    forest: Forest, sample: Sample, queries: Queries, function: Callable[[Queries, Ints], Result], is_light: bool
 ) -> list[Result]:
-    """`function(block, where)` for blocks that cover the queries. `where` is the block's place among them."""
-    largest = min(_LEAVES_PER_BLOCK // forest.tree_count + 1, _QUERIES_PER_BLOCK)
+    """`function(block, where)` for blocks that cover the queries. `where` is the block's place among them.
+
+    Each block reads the whole forest. So if the function `is_light` on memory, a large forest gets large blocks.
+    """
+    largest, columns = min(_LEAVES_PER_BLOCK // forest.tree_count + 1, _QUERIES_PER_BLOCK), sample.columns
+    if is_light:
+        cells = max(forest.tree_count, queries.X.shape[1], _CELLS_PER_OUTPUT * sample.y.shape[1])
+        largest = max(largest, min(len(forest.splits) // forest.tree_count // 2, _MOST_CELLS // cells))
     smallest = _STEPS_WORTH_A_THREAD // forest.tree_count + 1
     results = []
     for start in range(0, queries.size, _ORDERED_AT_A_TIME):
-        order = _by_first_tree(forest, columns, queries.X[start : start + _ORDERED_AT_A_TIME])
+        order = by_first_tree(forest, columns, queries.X[start : start + _ORDERED_AT_A_TIME])
         order += start
         places = [order[block] for block in blocks(len(order), largest, smallest, NOMINAL_THREADS)]
         results += run_all(lambda where: function(queries.take(where), where), places)
@@ -59,15 +64,3 @@ class Gathered:
     @property
     def whole(self) -> Any:
         return self._arrays[0] if self._is_one else [self._arrays[k] for k in sorted(self._arrays)]
-
-
-def _by_first_tree(forest: Forest, columns: Columns, X: np.ndarray) -> Ints:
-    if len(X) < _FEWEST_TO_ORDER:
-        return np.arange(len(X))
-    tree = forest.first_trees(1)
-
-    def keys(block: slice) -> np.ndarray:
-        leaves = find_leaves(tree, columns, Queries(X[block]))[:, 0]
-        return (leaves * (1 << 16) // (len(tree.splits) + 1)).astype(np.uint16)  # NumPy sorts these in linear time.
-
-    return np.argsort(np.concatenate(run_all(keys, blocks(len(X), BLOCK, BLOCK))), kind="stable")

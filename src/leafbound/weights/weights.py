@@ -91,9 +91,18 @@ class Weights(Recomputes):
         return own
 
     def by_block(self, queries: Queries, function: Callable[[Queries, Ints], Any]) -> Any:
-        """`each_block`, for a function that gives an array, or several, with one row for each query."""
+        """`each_block`, for a function that gives an array, or several, with one row for each query.
+
+        A block keeps its routes for all the sums that are asked of it, and is not divided again.
+        """
+        if queries.routes is not None:
+            return function(queries, np.arange(queries.size))
         gathered = Gathered(queries.size)
-        each_block(self.forest, self.sample.columns, queries, lambda block, at: gathered.store(at, function(block, at)))
+
+        def store(block: Queries, where: Ints) -> None:
+            gathered.store(where, function(block._replace(routes={}), where))
+
+        each_block(self.forest, self.sample, queries, store, is_light=True)
         return gathered.whole
 
     def reduce(
@@ -134,7 +143,7 @@ class Weights(Recomputes):
                 start += count
             return results
 
-        return list(chain(*each_block(self.forest, self.sample.columns, queries, reduce_block)))
+        return list(chain(*each_block(self.forest, self.sample, queries, reduce_block, is_light=False)))
 
     def collect(self, queries: Queries, function: Callable[[WeightBlock], Any], budget: int | None = None) -> Any:
         """`reduce`, for a function that gives an array, or several, with one row for each query."""

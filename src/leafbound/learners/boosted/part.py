@@ -43,10 +43,10 @@ class BoostedChains(Chains):
         return self.chains.predict_chains(X)
 
     def predict(self, queries: Queries) -> Floats:
-        return self.chains.predict(*queries)
+        return self.chains.predict(queries.X, queries.rows)
 
     def contributions(self, queries: Queries) -> Floats:
-        return self.chains.contributions(*queries).moves.swapaxes(1, 2)
+        return self.chains.contributions(queries.X, queries.rows).moves.swapaxes(1, 2)
 
     def write(self, file: Writer, forests: ForestFormat) -> Record:
         chains = self.chains
