@@ -125,7 +125,14 @@ COMMANDS: dict[str, Callable[[Job], list[object]]] = {
         "--out",
         job.folder / "p.csv",
     ],
-    "leafbound evaluate": lambda job: ["evaluate", job.saved, job.csv(len(job.Q)), "--target", "y"],
+    "leafbound evaluate": lambda job: [
+        "evaluate",
+        job.saved,
+        job.csv(len(job.Q)),
+        "--target",
+        "y",
+        *(job.flags if job.treatment else ()),
+    ],
     "leafbound report": lambda job: ["report", job.saved, "--out", job.folder / "report.html"],
     "leafbound assumptions": lambda job: [
         *("assumptions", job.csv(len(job.X)), "--target", "y", "--out", job.folder / "form.toml"),
@@ -148,6 +155,8 @@ def measure(estimator: str, data: Data, wanted: list[str]) -> Iterator[tuple[str
         yield "fit", once(job.fit)
         for name in wanted:
             try:
+                if "of response" in name and not hasattr(model, "predict_quantiles"):
+                    continue
                 if name in METHODS and hasattr(model, name.split()[0]):
                     yield name, once(partial(METHODS[name], job))
                 elif name in FILES:

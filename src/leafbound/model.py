@@ -7,10 +7,12 @@ from typing import cast
 
 import numpy as np
 
+from leafbound.constants.models import ROWS_PER_NEIGHBOUR_TREE, USUAL_SHARE
 from leafbound.estimands.estimand import Estimand
 from leafbound.features.schema import Schema
 from leafbound.features.timeline import Timeline
 from leafbound.learners.blend import Blend, fit_blend
+from leafbound.learners.boosted.part import BoostedChains
 from leafbound.learners.forest import PlainForest
 from leafbound.learners.growth import LABEL, grow_plain
 from leafbound.learners.part import Part
@@ -270,7 +272,10 @@ def fit_model(
     if sample.unit_count < 2:
         found = "one group" if sample.grouped else "1 sample"
         raise ValueError(f"An honest forest needs at least two rows, in two groups if grouped; got {found}.")
-    link, grow = settle_link(estimand, settings.link, seed), partial(grow_plain, schema, estimand, settings, seed, plan)
+    share, own = ROWS_PER_NEIGHBOUR_TREE / sample.size, settings
+    if BoostedChains in parts and share < USUAL_SHARE and not (settings.max_samples or settings.occupancy):
+        own = replace(settings, max_samples=share)
+    link, grow = settle_link(estimand, settings.link, seed), partial(grow_plain, schema, estimand, own, seed, plan)
     # A leaf size that cannot be met must be refused now.
     plain = PlainForest(estimand, grow if len(parts) > 1 and not settings.occupancy else grow())
     timeline = timeline if timeline and origins(sample, timeline.times) else None

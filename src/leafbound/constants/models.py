@@ -26,6 +26,10 @@ SLOPE_PRICE, PART_PRICE = 3.0, 1.0
 SHARE_PULL, SHARE_TEMPERATURE = 20.0, 10.0
 # Past these many rows, the plain and the local linear forest add nothing to the boosted and smooth parts.
 ROWS_FOR_PLAIN, ROWS_FOR_SLOPES = 20_000, 10_000
+# On a wide table, the two forests that slopes need would also double the fit's time.
+CELLS_FOR_SLOPES = 1_000_000
+# Beside boosting, a large table's forest only finds neighbours, so by default a tree draws no more rows than this.
+ROWS_PER_NEIGHBOUR_TREE = 200_000
 # Nor does the plain forest, if boosting went on for more trees than this.
 FEW_TREES = 300
 
@@ -108,3 +112,8 @@ WINDOWS, WINDOW_DOUBT = (0.0, 0.02, 0.1, 1.0), 0.5
 DRIFT_LEVELS, DRIFT_INFLATION = (0.5, 0.9), 1.15
 # It grows as one of these powers of the time ahead. That is in typical horizons, from a little above 0 to a limit.
 DRIFT_GROWTHS, SOONEST, FARTHEST_AHEAD = (0.1, 0.25, 0.5, 0.75), 0.05, 1e6
+
+# A row's risk is weighed against at least this share of the whole error, or no residual could lower it.
+LEAST_NOISE = 0.2
+# The last doubling's fall counts as at most this multiple of the error that is not noise.
+MOST_FALL = 1.5

@@ -17,7 +17,8 @@ _OF_ESTIMATORS = {
     "max_samples": (
         "float",
         """The share of its structure rows, and of its estimation rows, that a tree draws without replacement. By
-        default 0.6, or 0.85 when leaves are as small as they can be, or 1 for a partition that ignores y.""",
+        default 0.6, or 0.85 when leaves are as small as they can be, or 1 for a partition that ignores y. Beside
+        boosting, it is by default no more than 200,000 rows.""",
     ),
     "max_features": ('int, float, "sqrt", "log2" or None', "How many features a CART node tries: a count or a share."),
     "warm_start": (

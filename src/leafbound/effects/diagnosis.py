@@ -20,7 +20,7 @@ from leafbound.effects.assumptions import (
 from leafbound.effects.averages import Effects, Entry, effects, reach_of
 from leafbound.effects.model import CausalModel
 from leafbound.effects.scores import Estimate
-from leafbound.results.findings import Finding, found, sentences
+from leafbound.results.findings import Finding, found, next_steps, sentences
 from leafbound.results.localization import Localization, limited_by, localization, survey
 from leafbound.results.profile import Profile
 from leafbound.results.tabular import Columns, Prose
@@ -82,7 +82,7 @@ class EffectDiagnosis(Prose):
     def _blocks(self) -> Iterable[str | Columns]:
         yield " ".join(self.verdict)
         yield " ".join(sentences(self.assumptions))
-        yield "What to do next:" + "".join(f"\n- {step}" for step in self.advice)
+        yield next_steps(self.advice)
 
 
 def diagnose_effects(model: CausalModel, k: int, pooled: tuple[Estimate, Errors] | None = None) -> EffectDiagnosis:

@@ -17,7 +17,7 @@ from leafbound.plots.canvas import Axes
 from leafbound.plots.diagnostics import draw_bars
 from leafbound.results.findings import Finding, found, sentences
 from leafbound.results.tabular import Columns, Prose
-from leafbound.results.values import EXACT, MANY_ROWS, MISSING, round_quantiles, spelled
+from leafbound.results.values import EXACT, MANY_ROWS, MISSING, commonest, round_quantiles, spelled
 from leafbound.runtime.arrays import Floats, Ints
 from leafbound.trees.sample import TYPICAL_ROWS, Queries
 
@@ -212,7 +212,7 @@ def _binned(model: CausalModel, j: int, x: Floats, rewards: Floats) -> _Binned:
     feature = model.schema.features[j]
     if model.study.sample.level_counts[j]:
         counts = np.bincount(codes := x.astype(np.int64))
-        common = np.argsort(-counts, kind="stable")[: min(_BINS, np.count_nonzero(counts >= MANY_ROWS))]
+        common = commonest(counts, _BINS, MANY_ROWS)
         centred = rewards - rewards.mean(axis=0)
         means = np.bincount(codes, centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1])[common] / counts[common]
         return _Binned(j, feature, common[np.argsort(means, kind="stable")].astype(float), True, False)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from leafbound.effects.study import Study
-from leafbound.results.values import MISSING, RARER, spelled
+from leafbound.results.values import MISSING, RARER, commonest, spelled
 from leafbound.runtime.arrays import Floats
 
 
@@ -15,8 +15,7 @@ def terms_of(
     """A number as it is, with its gaps at its mean and marked; or the commonest levels, each against the first."""
     feature, x = study.schema.features[j], study.sample.X[:, j]
     if study.sample.level_counts[j]:
-        counts = np.bincount(x.astype(np.int64))
-        common = np.argsort(-counts, kind="stable")[: min(levels, np.count_nonzero(counts >= fewest_rows))]
+        common = commonest(np.bincount(x.astype(np.int64)), levels, fewest_rows)
         shown = np.sort(common[not every_level or len(common) == 2 :]).astype(float)
         for code, label in zip(shown, spelled(feature, shown), strict=True):
             yield f"{feature.name} = {label}", (x == code).astype(float)

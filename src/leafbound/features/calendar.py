@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
-from leafbound.runtime.arrays import Floats
+from leafbound.runtime.arrays import Floats, between_parts
 
 _FIRST_THURSDAY, _LARGEST_DAY = 3, 1e15
 _YEAR, _LONGEST_YEAR, _DAYS_BEFORE = "day of the year", 366, 120
@@ -67,10 +67,5 @@ def _follows(cycle: Callable[[Floats], Floats], days: Floats, y: Floats) -> bool
     order = np.argsort(days)[: np.count_nonzero(~np.isnan(days))]
     place, values = cycle(days[order]), y[order] @ np.linspace(1, 2, y.shape[1])
     bins = np.unique(np.round((place - place.min()) / np.ptp(place) * (_BINS - 1)), return_inverse=True)[1]
-    sizes = np.bincount(bins)
-    for figures in (values, np.diff(values, prepend=values[0])):
-        centred = figures - figures.mean()
-        between = (np.bincount(bins, centred) ** 2 / sizes).sum()
-        if between > chdtri(len(sizes) - 1, _BY_CHANCE) * centred.var():
-            return True
-    return False
+    by_chance = chdtri(bins.max(), _BY_CHANCE)
+    return any(between_parts(bins, figures) > by_chance for figures in (values, np.diff(values, prepend=values[0])))

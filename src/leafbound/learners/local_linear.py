@@ -7,7 +7,7 @@ import numpy as np
 
 from leafbound.archive.container import Reader, Writer, require
 from leafbound.archive.forests import ForestFormat
-from leafbound.constants.models import ROWS_FOR_SLOPES, SLOPE_PRICE, USUAL_SHARE
+from leafbound.constants.models import CELLS_FOR_SLOPES, ROWS_FOR_SLOPES, SLOPE_PRICE, USUAL_SHARE
 from leafbound.estimands.local_slope import LocalSlope, regress
 from leafbound.learners.forest import ForestPart, PlainForest
 from leafbound.learners.part import Candidate, Contest, Record
@@ -39,7 +39,8 @@ class LocalLinearForest(ForestPart):
     def fit(cls, contest: Contest) -> list[Candidate]:
         """Beside other parts, it gains only on a small sample whose response has shown itself to be smooth."""
         plain, sample, leader = contest.plain, contest.sample, contest.leader()
-        if leader and not (isinstance(leader.part, SmoothPart) and sample.size <= ROWS_FOR_SLOPES):
+        is_small = sample.size <= ROWS_FOR_SLOPES and sample.X.size <= CELLS_FOR_SLOPES
+        if leader and not (isinstance(leader.part, SmoothPart) and is_small):
             return []
         grower, gains = contest.grower, plain.gains[0]
         ranked = np.argsort(-gains, kind="stable")

@@ -1,6 +1,6 @@
 """The page's account of rows that the model had not seen: a test table, and the error in each segment."""
 
-import numpy as np
+from scipy.stats import rankdata
 
 from leafbound.features.encoding import Feature
 from leafbound.plots.canvas import shorten
@@ -10,7 +10,7 @@ from leafbound.report.subject import LEVEL, Subject
 from leafbound.results.evaluation import row_losses
 from leafbound.results.segments import By, Segments, by_feature, measure_segments
 from leafbound.results.values import MANY_ROWS
-from leafbound.runtime.arrays import Floats
+from leafbound.runtime.arrays import Floats, between_parts
 from leafbound.spelling import counted
 from leafbound.trees.sample import Queries
 
@@ -53,7 +53,8 @@ def by_segment(subject: Subject) -> Section | None:
         which = "out of bag" + f", from {len(rows):,} rows chosen at random" * (len(rows) < sample.size)
     losses, prediction = row_losses(model, queries, y, LEVEL), model.predict(queries)[:, subject.output]
     first, *others = (_cut(model.schema.features[j], queries.X[:, j]) for j in subject.ranking[:_TRIED_FEATURES])
-    others.sort(key=lambda by: -_unevenness(by, losses.squared))
+    ranks = rankdata(losses.squared)  # for Kruskal and Wallis's statistic, less its mean under chance
+    others.sort(key=lambda by: len(by.cut.labels) - between_parts(by.cut.part, ranks))
     predicted = _cut(Feature(f"predicted {subject.name(subject.output)}", "number"), prediction)
     cuts = [by for by in (predicted, first, *others) if len(by.cut.labels) > 1][: 1 + _SHOWN_FEATURES]
     if not (found := [measure_segments(by, losses, weight) for by in cuts]):
@@ -75,13 +76,6 @@ def by_segment(subject: Subject) -> Section | None:
 
 def _cut(feature: Feature, x: Floats) -> By:
     return by_feature(feature, x, _MOST_LEVELS, MANY_ROWS)
-
-
-def _unevenness(by: By, squared: Floats) -> float:
-    """Kruskal and Wallis's statistic, less its mean under chance."""
-    ranks = np.searchsorted(np.sort(squared), squared).astype(float)
-    between = np.bincount(by.cut.part, ranks - ranks.mean()) ** 2 / np.bincount(by.cut.part)
-    return between.sum() / (ranks.var() or 1) - len(between) + 1
 
 
 def _weakest(found: list[Segments]) -> str:

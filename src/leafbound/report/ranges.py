@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
+from scipy.stats import rankdata
 
 from leafbound.features.schema import Schema
 from leafbound.results.values import MANY_ROWS, cut
-from leafbound.runtime.arrays import Floats
+from leafbound.runtime.arrays import Floats, between_parts
 
 _MOST_RANGES = 7
 _SIGNIFICANCE = 0.01
@@ -26,13 +27,11 @@ class Ranges(NamedTuple):
 
 def most_telling_ranges(schema: Schema, X: Floats, values: Floats, weight: Floats, default: int) -> Ranges:
     """The mean of `values` in ranges of the feature that tells most about them, or of `default` if none does."""
-    from scipy.stats import rankdata
-
     count = int(np.clip(len(X) // MANY_ROWS, 1, _MOST_RANGES))
     cuts = [cut(feature, x, count, _MOST_RANGES, MANY_ROWS) for feature, x in zip(schema.features, X.T, strict=False)]
     parts = [each.part for each in cuts]
-    ranks = rankdata(values) - (len(X) + 1) / 2
-    H = np.array([(np.bincount(part, ranks) ** 2 / np.bincount(part)).sum() for part in parts]) / (ranks.var() or 1)
+    ranks = rankdata(values)
+    H = np.array([between_parts(part, ranks) for part in parts])
     excess = H - chdtri([max(part.max(), 1) for part in parts], _SIGNIFICANCE / len(parts))
     telling = bool(excess.max() > 0)
     j = int(excess.argmax()) if telling else default

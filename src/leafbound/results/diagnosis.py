@@ -12,7 +12,7 @@ from leafbound.learners.tuning.pilot import CertifiedCurve, Pilot
 from leafbound.model import Model
 from leafbound.plots.canvas import Axes
 from leafbound.plots.diagnostics import draw_bars
-from leafbound.results.findings import Finding, found, sentences
+from leafbound.results.findings import Finding, found, next_steps, sentences
 from leafbound.results.localization import limited_by
 from leafbound.results.outlook import Gain, Outlook, outlook
 from leafbound.results.scores import auc, deviance, log_loss
@@ -142,7 +142,7 @@ class Diagnosis(Prose):
 
     def _blocks(self) -> Iterable[str | Columns]:
         yield " ".join(self.verdict)
-        yield "What to do next:" + "".join(f"\n- {step}" for step in self.advice)
+        yield next_steps(self.advice)
         if curve := self.certified_curve:
             roots = np.sqrt([curve.approximation, curve.sampling, curve.risk])
             yield "What a refit would certify at other scales (projected from pilot trees):"

@@ -145,3 +145,7 @@ def found(kind: str, **figures: Any) -> Finding:
 
 def sentences(findings: Iterable[Finding]) -> tuple[str, ...]:
     return tuple(map(str, findings))
+
+
+def next_steps(advice: Iterable[str]) -> str:
+    return "What to do next:" + "".join(f"\n- {step}" for step in advice)

@@ -8,6 +8,8 @@ from leafbound.constants.models import (
     CLASS_NOISE_BY_RISK,
     EXPONENTS,
     GAIN_MARGINS,
+    LEAST_NOISE,
+    MOST_FALL,
     NEXT_DOUBLING,
     NOISE_BY_CHANCE,
     NOISE_BY_RISK,
@@ -16,8 +18,6 @@ from leafbound.model import Model
 from leafbound.runtime.arrays import Floats
 
 _ROWS_COMPARED = 50_000
-# A row's risk is weighed against at least this share of the whole error, or no residual could lower it.
-_LEAST_NOISE = 0.2
 
 
 class Gain(NamedTuple):
@@ -88,7 +88,7 @@ def _share_not_noise(model: Model, risk: Floats, squares: Floats) -> Floats:
     """For each output. A residual is the sum of two errors, and shares itself between them as their variances say."""
     mean, squares = model.sample.mean, squares[: len(risk)]
     whole = mean(squares)
-    noise = np.maximum(whole - mean(np.minimum(risk, squares + whole)), _LEAST_NOISE * whole)
+    noise = np.maximum(whole - mean(np.minimum(risk, squares + whole)), LEAST_NOISE * whole)
     share = np.divide(risk, risk + noise, out=np.zeros_like(risk), where=risk > 0)
     return np.minimum(mean(share * (share * squares + noise)) / np.where(whole > 0, whole, 1), 1)
 
@@ -96,7 +96,7 @@ def _share_not_noise(model: Model, risk: Floats, squares: Floats) -> Floats:
 def _doubling_gain(model: Model, mse: float, removable: float, most: float) -> Gain:
     """`removable` is the share of the error that is not noise, and `most` its upper limit."""
     fall, fall_error = (float(figure.sum()) / mse for figure in model.fall)
-    estimate = NEXT_DOUBLING * np.sqrt(removable * min(fall, 1.5 * removable))
+    estimate = NEXT_DOUBLING * np.sqrt(removable * min(fall, MOST_FALL * removable))
     chance = _error_of_sum(model, model.blend.residuals**2) / mse
     margin = np.linalg.norm(np.multiply(GAIN_MARGINS, [estimate, fall_error / (1 + fall), chance * np.sqrt(removable)]))
     return Gain(float(estimate), float(estimate - margin), float(min(estimate + margin, most)))

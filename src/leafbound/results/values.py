@@ -34,8 +34,7 @@ def cut(feature: Feature, x: Floats, ranges: int, levels: int, fewest_rows: int 
     known = np.sort(like[~np.isnan(like)])
     values, sizes = np.unique(known, return_counts=True)
     if feature.levels or (len(values) <= min(_FEW_VALUES, levels) and (sizes >= fewest_rows).all()):
-        commonest = np.argsort(-sizes, kind="stable")[:levels]
-        named = values[np.sort(commonest[sizes[commonest] >= fewest_rows])]
+        named = values[np.sort(commonest(sizes, levels, fewest_rows))]
         key, labels = (
             np.where(np.isin(x, named), np.searchsorted(named, x), len(named)),
             [*spelled(feature, named), RARER],
@@ -47,6 +46,11 @@ def cut(feature: Feature, x: Floats, ranges: int, levels: int, fewest_rows: int 
         labels = [f"up to {ends[0]}", *inner, f"{over(feature)} {ends[-1]}"] if ends else ["(any value)"]
     used, part = np.unique(np.where(np.isnan(x), len(labels), key), return_inverse=True)
     return Cut(part, [[*labels, MISSING][k] for k in used])
+
+
+def commonest(counts: Ints, most: int, fewest_rows: int) -> Ints:
+    """The places of the largest counts, the largest first."""
+    return np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts >= fewest_rows))]
 
 
 def over(feature: Feature) -> str:

@@ -45,3 +45,9 @@ class Copied:
 def bounds_of(sizes: Ints) -> Ints:
     """Where each of several adjacent runs starts, and where the last one stops."""
     return np.concatenate([[0], np.cumsum(sizes)])
+
+
+def between_parts(part: Ints, values: Floats) -> float:
+    """The sum of squares between the parts' means, over the variance. By chance it is about χ²(parts − 1)."""
+    centred = values - values.mean()
+    return float((np.bincount(part, centred) ** 2 / np.bincount(part)).sum() / (centred.var() or 1))
