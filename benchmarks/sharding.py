@@ -28,8 +28,8 @@ SHARDS = (1, 4, 16)
 CASES = ("friedman", "plane", "ramps", "step")
 STUDIES = ("trial", "confounded_ramps", "hard_nuisance", "unrelated_arms")
 
-WORKER_BYTES = 640 * 2**20
-FILES, ROWS_PER_FILE, FEATURES = 160, 100_000, 20
+WORKER_BYTES = 800 * 2**20
+FILES, ROWS_PER_FILE, FEATURES = 100, 100_000, 20
 
 
 def cost() -> None:
@@ -64,32 +64,37 @@ def certificates() -> None:
 
 
 def memory() -> None:
-    """The table is sorted by its first feature, file after file."""
+    """The table is sorted by its first feature, file after file. A treatment adds that feature to the response."""
     case, generator = replace(SIMULATIONS["friedman"], rows=ROWS_PER_FILE, features=FEATURES), np.random.default_rng(0)
     with TemporaryDirectory() as folder:
         for number in range(FILES):
-            X = case.draw(number).X
+            X, w = case.draw(number).X, generator.integers(2, size=ROWS_PER_FILE)
             X[X.columns[0]] = (number + X.iloc[:, 0]) / FILES
-            table = X.assign(y=case.f(X.to_numpy()) + generator.normal(size=len(X)))
+            table = X.assign(w=w, y=case.f(X.to_numpy()) + w * X.iloc[:, 0] + generator.normal(size=len(X)))
             table.to_parquet(Path(folder, f"{number:03}.parquet"), compression=None, use_dictionary=False)
-        forest = ShardedForestRegressor(4, n_shards=FILES, min_samples_leaf=20, **COMMON)
-        with _cluster() as cluster, Client(cluster) as client, on_cluster(client):
-            workers, start = set(client.nthreads()), time.perf_counter()
-            forest.fit(folder, "y")
-            seconds, restarts = time.perf_counter() - start, len(workers - set(client.nthreads()))
-            peak = max(client.run(_peak_bytes).values())
-    mebibytes = {
-        "Table": 8 * FILES * ROWS_PER_FILE * (FEATURES + 1),
-        "Workers' limit, in all": THREADS * WORKER_BYTES,
-        "Peak of a worker": peak,
-        "Peak of the client": _peak_bytes(),
-        "Model": sum(file.size for file in forest.model_.files),
+        size = 8 * FILES * ROWS_PER_FILE * (FEATURES + 2) // 2**20
+        print_table(
+            f"{FILES * ROWS_PER_FILE:,} rows ({size:,} MiB) in {FILES} shards of 4 trees, on {THREADS} workers of "
+            f"{WORKER_BYTES // 2**20} MiB",
+            (_limited(kind, folder) for kind in (ShardedForestRegressor, ShardedBoostedRegressor, ShardedCausalForest)),
+        )
+
+
+def _limited(kind: type, folder: str) -> Row:
+    model, is_causal = kind(4, n_shards=FILES, min_samples_leaf=20, **COMMON), kind is ShardedCausalForest
+    with _cluster() as cluster, Client(cluster) as client, on_cluster(client):
+        workers, start = set(client.nthreads()), time.perf_counter()
+        model.fit(folder, "y", *["w"] * is_causal)
+        seconds, told = time.perf_counter() - start, model.diagnose()
+        lost, peak = len(workers - set(client.nthreads())), max(client.run(_peak_bytes).values())
+    return {
+        "Estimator": kind.__name__,
+        "Seconds": seconds,
+        "Peak of a worker (MiB)": peak // 2**20,
+        "Peak of the client (MiB)": _peak_bytes() // 2**20,
+        "Workers lost": lost,
+        **({"Average effect (truly 0.5)": told.average.estimate} if is_causal else {"MSE (noise is 1)": told.oob_mse}),
     }
-    row = {f"{name} (MiB)": size // 2**20 for name, size in mebibytes.items()}
-    print_table(
-        f"{FILES * ROWS_PER_FILE:,} rows in {FILES} shards of 4 trees, on {THREADS} workers",
-        [row | {"Workers lost": restarts, "Seconds": seconds, "Out-of-bag MSE (noise is 1)": forest.oob_mse_}],
-    )
 
 
 def _scores(case: str, shards: int, sort_by: str | None = None, kind: type = ShardedForestRegressor) -> Row:

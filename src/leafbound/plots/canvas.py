@@ -48,9 +48,9 @@ def name_rows(ax: Axes, labels: Sequence[object]) -> None:
     ax.grid(False, axis="y")
 
 
-def add_legend(ax: Axes, handles: Sequence[Any], labels: Sequence[object]) -> None:
+def add_legend(ax: Axes, handles: Sequence[Any], labels: Sequence[object], loc: Any = "best") -> None:
     # Matplotlib drops an entry whose label starts with an underscore, so the labels are set afterwards.
-    legend = ax.legend(handles, ["entry"] * len(handles), frameon=False)
+    legend = ax.legend(handles, ["entry"] * len(handles), frameon=False, loc=loc)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(literal(label, 40))
 

@@ -54,9 +54,9 @@ def draw_balance(labels: Sequence[object], before: Floats, after: Floats, ax: Ax
     ax, rows = axes_or_new(ax), np.arange(len(labels))
     handles = [*ax.plot(before, rows, "o", color=MUTED, fillstyle="none"), *ax.plot(after, rows, "o", color=ACCENT)]
     ax.axvspan(-0.1, 0.1, color=MUTED, alpha=0.1, linewidth=0)
-    add_legend(ax, handles, ["before adjustment", "after"])
+    add_legend(ax, handles, ["before", "after"], loc="lower right")
     name_rows(ax, labels)
-    name_axes(ax, "imbalance (standard deviations)", "")
+    name_axes(ax, "imbalance before and after adjustment", "")
     return ax
 
 

@@ -158,14 +158,14 @@ class _Writer:
 
     def _overlap(self) -> Section:
         overlap = self.forest.overlap()
-        images = [render(overlap.plot, "The propensity within each arm")]
+        images = [render(overlap.plot, "The propensity within each arm", 3.6, 2.6)]
         if len(overlap.balance.term):
-            images.append(render(overlap.balance.plot, "The balance of the features"))
+            images.append(render(overlap.balance.plot, "The balance of the features", 3.6, 2.6))
         return Section(
             "Is like compared with like?",
             " ".join(overlap.verdict),
             "The propensity is the treatment that a row's features lead one to expect. Arms should share its range. "
-            "Imbalance is how far a feature differs between the arms, and should fall inside the shaded band.",
+            "Imbalance is a feature's gap between the arms, in standard deviations. It should end in the shaded band.",
             images,
         )
 

@@ -47,7 +47,8 @@ EFFECT_SENTENCES = {
     # Whom it helps.
     "varies": "The effect varies with the features (p = {p_value:.2g}, on {units} that the ranking had not seen).",
     "may_not_vary": "There is no clear evidence that the effect varies with the features (p = {p_value:.2g}).",
-    "targeting": "In the {share:.0%} that rank first, the effect beats the average by {estimate:figure}" + _INTERVAL,
+    "targeting": "In the {share:.0%} that rank first, the gain over the average effect is {estimate:figure}"
+    + _INTERVAL,
     "policy_value": "On {rows:,} rows that did not choose it, this policy gains an estimated {estimate:figure} a row "
     "over giving everyone {control}, net of cost" + _INTERVAL,
     "policy_gain": "It gains {estimate:figure} over giving everyone {uniform}" + _INTERVAL,
