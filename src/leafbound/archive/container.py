@@ -131,6 +131,8 @@ class Reader(_Foldered):
         counts = self.integers(f"{name}/distinct", columns, below=rows + 1).tolist()
         values = self.integers(f"{name}/values", sum(count or rows for count in counts)).view(np.float64)
         codes = self.integers(f"{name}/codes", rows * sum(map(bool, counts)), below=rows)
+        if not any(counts):
+            return np.ascontiguousarray(values.reshape(columns, rows).T)
         matrix = np.empty((columns, rows))
         for column, count in zip(matrix, counts, strict=True):
             if count:
