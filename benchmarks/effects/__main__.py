@@ -17,7 +17,7 @@ from benchmarks.markdown import print_machine, print_table
 from benchmarks.sections import parse_sections
 from leafbound import CausalForest
 
-RECORDED_DRAWS = 5
+RECORDED_DRAWS, GRF_STUDIES = 5, 12
 KINDS = ("binary", "arms", "dose", "instrument")
 
 
@@ -47,10 +47,10 @@ def level(draws: int | None) -> None:
 
 
 def random(draws: int | None) -> None:
-    """grf runs on the first quarter of them."""
-    ours, rows = _scores(_score_random, KINDS, draws or 40).set_index(["name", "number"]), []
+    """grf runs on the first few of each kind."""
+    ours, rows = _scores(_score_random, KINDS, draws or 200).set_index(["name", "number"]), []
     for kind in KINDS:
-        own, studies = ours.loc[kind], [random_study(number, kind) for number in range(len(ours) // 16)]
+        own, studies = ours.loc[kind], [random_study(k, kind) for k in ours.loc[kind].index[:GRF_STUDIES]]
         theirs = pd.DataFrame([methods.grf_forest(study).scores(study) for study in studies])
         ratios = (own[: len(theirs)] / theirs)[["mse", "interval_score"]].apply(geometric_mean)
         figures = {"MSE ÷ grf's": ratios["mse"], "Interval score ÷ grf's": ratios["interval_score"]}

@@ -144,3 +144,32 @@ def test_the_bound_on_confounding_is_the_bias_of_a_known_confounder():
     assert found.bias(1 / 6, 1 / 5) == pytest.approx(found.estimate, rel=0.15)
     assert found.bias(found.robustness_value, found.robustness_value) == pytest.approx(found.estimate)
     assert 0 < found.robustness_limit < found.robustness_value
+
+
+def _hard_to_fit(seed):
+    """A dose and an outcome share a ripple that 500 rows show only in part. Each has a clear trend of its own."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1, 1, (500, 5))
+    ripple = np.cos(4 * np.linalg.norm(X[:, :3], axis=1))
+    dose = ripple + X[:, 3] + 0.5 * rng.normal(size=500)
+    return X, dose + ripple + 3 * X[:, 4] + rng.normal(size=500), dose
+
+
+def test_intervals_allow_for_confounding_that_both_fits_miss():
+    studies = [(causal(*data, seed=seed), data[0]) for seed in range(8) for data in [_hard_to_fit(seed)]]
+    averages = [model.average_effect() for model, _ in studies]
+    assert np.mean([each.estimate for each in averages]) > 1.05
+    assert all(holds(each, 1) for each in averages)
+    assert all("leftover" in [finding.kind for finding in each.findings] for each in averages)
+    lower, upper = np.vstack([model.predict_interval(X) for model, X in studies]).T
+    assert np.mean((lower <= 1) & (upper >= 1)) > 0.9
+
+
+@pytest.mark.parametrize(("propensity", "most"), [(None, 1.05), (0.5, 1.01)])
+def test_a_trial_pays_little_for_an_outcome_that_is_hard_to_fit(propensity, most):
+    def widening(seed):
+        X, y, _ = _hard_to_fit(seed)
+        model = causal(X, y, np.random.default_rng(100 + seed).integers(2, size=500), propensity=propensity)
+        return model.average_effect().std_error / (model.scores_.std() / np.sqrt(500))
+
+    assert np.mean([widening(seed) for seed in range(4)]) < most

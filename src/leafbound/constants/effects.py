@@ -18,5 +18,5 @@ WEAK, LEAST_COMPLIANCE = 10.0, 0.25
 WIDENING = 1.5
 # A policy's further split must gain this share of what knowing every effect would.
 SPLIT_PRICE = 0.01
-# What the baseline's fit has missed is taken to be this multiple of its gauged risk.
-LEFTOVER = 1.0
+# What the fits of the baseline and the propensity have both missed is taken to have this correlation, of either sign.
+LEFTOVER = 0.8

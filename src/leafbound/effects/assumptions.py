@@ -83,6 +83,12 @@ def overlap_faults(model: CausalModel, k: int, over: str = "all") -> Iterator[Fi
         yield found("safer_averages", targets=safer)
 
 
+def leftover_faults(model: CausalModel, k: int) -> Iterator[Finding]:
+    """Whether the allowance for confounding is most of the average's variance."""
+    if 2 * (leftover := model.comparisons[k].leftover) ** 2 > model.average(k).std_error ** 2:
+        yield found("leftover", what=assigned_name(model.study), size=leftover, units=model.study.sample.unit_name)
+
+
 def arm_sizes(model: CausalModel) -> dict[str, float]:
     """How many independent rows each arm is worth, once it is weighted to stand for all."""
     study, sizes = model.study, {}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leafbound.docstrings import documented
-from leafbound.effects.assumptions import SIGNIFICANCE, assumptions, overlap_faults, small_arms
+from leafbound.effects.assumptions import SIGNIFICANCE, assumptions, leftover_faults, overlap_faults, small_arms
 from leafbound.effects.model import CausalModel
 from leafbound.effects.scores import Estimate
 from leafbound.effects.study import FEWEST_IN_ARM
@@ -117,7 +117,7 @@ def state_subgroups(model: CausalModel, parts: list[Subgroups], over: str, by: s
     """`parts` has an entry for each arm. The model supplies what they rest on."""
     arms, reach, units = range(len(parts)), reach_of(model), model.study.sample.unit_name
     findings = [*(fault for k in arms for fault in overlap_faults(model, k, over)), *small_arms(model)]
-    findings += assumptions(model)
+    findings += [*(fault for k in arms for fault in leftover_faults(model, k)), *assumptions(model)]
     entries = [Entry(arm_label(model, k), *pair, reach) for k in arms for pair in parts[k].found.items()]
     if by is None:
         return effects(entries, level, len(arms) == 1, findings=tuple(findings))

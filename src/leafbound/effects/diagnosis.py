@@ -14,6 +14,7 @@ from leafbound.effects.assumptions import (
     assumptions,
     change_name,
     contradictions,
+    leftover_faults,
     overlap_faults,
     small_arms,
 )
@@ -95,7 +96,7 @@ def diagnose_effects(model: CausalModel, k: int, pooled: tuple[Estimate, Errors]
     findings = [*average.findings, found("effect_spread", spread=spread, risk=risk, basis=model.basis)]
     if 0 < risk < np.inf:
         findings.append(found("effect_shares", share=approximation / risk, units=sample.unit_name))
-    findings += [*faults, *small_arms(model), *contradictions(study)]
+    findings += [*faults, *leftover_faults(model, k), *small_arms(model), *contradictions(study)]
     assumed = [*assumptions(model), found("assumes_before")]
     if model.bounds:
         assumed += [found("assumes_statements", statements=model.statements)]
@@ -162,7 +163,7 @@ def limits_of(model: CausalModel, k: int, queries: Queries, errors: Errors) -> N
 def localize_effects(model: CausalModel, k: int, queries: Queries) -> tuple[Localization, Errors]:
     comparison = model.comparisons[k]
     around, figures = survey(comparison.model, comparison.own(queries), comparison.model.error_model.errors_at)
-    errors = model.with_overlap(k, queries, Errors(*figures))
+    errors = model.with_allowances(k, queries, Errors(*figures))
     own = localization(around, errors.first_output(), model.schema, model.statements)
     is_unmatched = ~own.outside & (model.overlap(k, queries) < C.THIN / 2)
     reasons = np.where(is_unmatched, "almost no comparable rows with another treatment", own.outside_reason)

@@ -11,7 +11,7 @@ from leafbound.constants import effects as C
 from leafbound.effects.certified import Bounds, certified_model
 from leafbound.effects.comparison import EFFECT_PARTS, Comparison, EffectModel, Residuals, rows_of
 from leafbound.effects.model import CausalModel
-from leafbound.effects.nuisances import Propensity, fit_propensity, learn_mean
+from leafbound.effects.nuisances import Propensity, fit_propensity, learn_mean, missed_by
 from leafbound.effects.study import Study
 from leafbound.estimands.effect import Effect
 from leafbound.features.treatments import Treatment
@@ -23,7 +23,6 @@ from leafbound.runtime.blas import one_blas_thread
 from leafbound.runtime.threads import side_by_side
 from leafbound.trees.columns import in_units
 from leafbound.trees.sample import Sample
-from leafbound.uncertainty.doubling import gauged_risk
 
 _ROWS_FOR_START, _FEATURES_FOR_START = 5_000, 50
 
@@ -31,28 +30,31 @@ _ROWS_FOR_START, _FEATURES_FOR_START = 5_000, 50
 def fit_effects(study: Study, settings: Settings, seed: int, bounds: Bounds | None = None) -> CausalModel:
     """With `bounds`, the settings hold a statement of smoothness, and the effect's model is certified."""
     fitter = _Fitter(study, settings, seed, bounds)
-    return fitter.instrumented(study.instrument) if study.instrument else fitter.direct()
+    return fitter.instrumented(study.instrument) if study.instrument else fitter.direct()[0]
 
 
 class _Fitter:
     def __init__(self, study: Study, settings: Settings, seed: int, bounds: Bounds | None) -> None:
         self.study, self.sample, self.settings, self.seed, self.bounds = study, study.sample, settings, seed, bounds
 
-    def direct(self) -> CausalModel:
+    def direct(self) -> tuple[CausalModel, Floats]:
+        """With what the propensity has missed in each comparison."""
         study, treatment = self.study, self.study.treatment
         outcomes = [_Outcome(study, arm, self.seed) for arm in range(1, len(study.compared) + 1)]
-        propensity, *_ = self._together(
+        (propensity, missed), *_ = self._together(
             lambda: fit_propensity(self.sample, treatment, study.known, self.seed), *(each.begin for each in outcomes)
         )
-        comparisons = [self._compare(each, _residuals(study, propensity, each.arm)) for each in outcomes]
-        return CausalModel(study, propensity, comparisons, self.bounds)
+        comparisons = [
+            self._compare(each, _residuals(study, propensity, each.arm), missed[each.arm - 1]) for each in outcomes
+        ]
+        return CausalModel(study, propensity, comparisons, self.bounds), missed
 
     def instrumented(self, instrument: Treatment) -> CausalModel:
         """The first stage is a study too, of the instrument's effect on the treatment."""
         study, outcome, mean = self.study, _Outcome(self.study, 1, self.seed), self.sample.mean
         first_stage = Study(study.schema, replace(self.sample, y=study.treatment.values[:, None]), instrument)
         first_fit = _Fitter(replace(first_stage, known=study.known), self.settings, self.seed, None)
-        first, _ = self._together(first_fit.direct, outcome.begin)
+        (first, (missed,)), _ = self._together(first_fit.direct, outcome.begin)
         (comparison,), own = first.comparisons, first.comparisons[0].residuals
         moved, average = comparison.out_of_bag, first.average(0)
         if average.std_error**2 * C.WEAK >= average.estimate**2:  # Then its variation is mostly noise.
@@ -62,10 +64,13 @@ class _Fitter:
         overlap = np.minimum(own.overlap, np.abs(moved) / usual * C.THIN / C.LEAST_COMPLIANCE)
         lever, riesz = own.lever * compliance, own.riesz / compliance
         residuals = Residuals(np.zeros(len(moved)), own.outcome, lever, riesz, overlap, compliance)
-        return CausalModel(study, first.propensity, [self._compare(outcome, residuals)])
+        return CausalModel(study, first.propensity, [self._compare(outcome, residuals, missed * usual)])
 
-    def _compare(self, outcome: "_Outcome", residuals: Residuals) -> Comparison:
-        """Where the effect explains much of the outcome, the baseline shows more clearly once it is taken out."""
+    def _compare(self, outcome: "_Outcome", residuals: Residuals, missed: float) -> Comparison:
+        """`missed` is the size of the pattern that is left in the lever.
+
+        Where the effect explains much of the outcome, the baseline shows more clearly once it is taken out.
+        """
         sample, rows = self.sample, outcome.rows
         residuals = outcome.fill(residuals)
         if self.bounds:
@@ -74,7 +79,7 @@ class _Fitter:
         pilot = np.full(sample.size, residuals.constant_effect(sample.row_weights))
         for remaining in reversed(range(C.ROUNDS)):
             model = self._fit_effect(residuals.working_sample(sample, rows, pilot))
-            found = Comparison(sample, rows, residuals, model, outcome.leftover(residuals))
+            found = Comparison(sample, rows, residuals, model, outcome.leftover(residuals, missed))
             pilot = found.out_of_bag
             before, after = (sample.mean(residuals.left_by(effect) ** 2) for effect in (outcome.effect, pilot))
             if not remaining or after >= (1 - C.WORTH_A_ROUND) * before:
@@ -115,15 +120,13 @@ class _Outcome:
         link = Link.LOGIT if self._is_yes_or_no and not effect.any() else Link.IDENTITY
         baseline = self._sample.y[:, 0] - self._given * effect[self.rows]
         blend = learn_mean(self._sample, baseline, self._seed, link)
-        self.effect, self._fitted, self._left = effect, blend.out_of_bag[:, 0], blend.residuals[:, 0]
-        self._risk = float(gauged_risk(blend)[0]) if self._study.known is None else 0.0
+        self.effect, self._left = effect, blend.residuals[:, 0]
+        self._missed = float(missed_by(blend)[0]) if self._study.known is None else 0.0
 
-    def leftover(self, residuals: Residuals) -> float:
-        """The bias of the average, if what the baseline's fit has missed goes with the treatment as the rest does."""
-        mean, rows, assigned = self._sample.mean, self.rows, self._study.assigned
-        centred, given = self._fitted - mean(self._fitted), assigned.values[rows] / self.arm
-        slope = mean(centred * given) * mean(residuals.compliance[rows]) / (mean(centred**2) + self._risk or 1)
-        return float(C.LEFTOVER * abs(slope) * self._risk / (mean(residuals.lever[rows] ** 2) or np.inf))
+    def leftover(self, residuals: Residuals, missed: float) -> float:
+        """The average's bias is the mean product of what both fits have missed, over the lever's variance."""
+        variance = self._sample.mean(residuals.lever[self.rows] ** 2)
+        return float(C.LEFTOVER * missed * self._missed / (variance or np.inf))
 
     def fill(self, residuals: Residuals) -> Residuals:
         outcome = self.effect * residuals.treatment

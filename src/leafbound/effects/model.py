@@ -70,16 +70,17 @@ class CausalModel(Recomputes):
 
     def errors(self, k: int, queries: Queries) -> Errors:
         comparison = self.comparisons[k]
-        return self.with_overlap(k, queries, comparison.model.error_model.errors(comparison.own(queries)))
+        return self.with_allowances(k, queries, comparison.model.error_model.errors(comparison.own(queries)))
 
-    def with_overlap(self, k: int, queries: Queries, errors: Errors) -> Errors:
-        """A model cannot see that rows of one arm are absent, nor be surer of one effect than of their mean."""
+    def with_allowances(self, k: int, queries: Queries, errors: Errors) -> Errors:
+        """A model sees neither that one arm is absent nor what confounding is left. No effect is surer than all."""
         if self.bounds:
             return errors
-        unseen = (self.comparisons[k].unsure_by * np.clip(2 * (1 - self.overlap(k, queries) / C.THIN), 0, 1)) ** 2
-        least = self.average(k).std_error ** 2
-        approximation, sampling = errors.approximation + unseen[:, None], np.maximum(errors.sampling, least)
-        margin = np.sqrt(np.maximum(errors.margin**2, least) + unseen[:, None])
+        comparison, thinness = self.comparisons[k], np.clip(2 * (1 - self.overlap(k, queries) / C.THIN), 0, 1)
+        unseen = (comparison.unsure_by * thinness[:, None]) ** 2 + comparison.leftover**2
+        least = self.average(k).std_error ** 2 - comparison.leftover**2
+        approximation, sampling = errors.approximation + unseen, np.maximum(errors.sampling, least)
+        margin = np.sqrt(np.maximum(errors.margin**2, least) + unseen)
         return errors._replace(approximation=approximation, sampling=sampling, margin=margin)
 
     def limits(self, k: int, errors: Errors, level: float, side: str) -> Floats:

@@ -64,7 +64,7 @@ class _Writer:
             for each in self.varying:
                 varies = "Yes" if each.p_value < SIGNIFICANCE else "Not clearly"
                 scores.append(Score(varies, "does the effect differ from one kind of row to another?"))
-        concerns = ("thin_arm", "thin_dose", "safer_averages", "small_arm", "unlike_propensity")
+        concerns = ("thin_arm", "thin_dose", "safer_averages", "leftover", "small_arm", "unlike_propensity")
         limits = [each for told in self.diagnoses for each in told.findings if each.kind in concerns]
         unsure = max(np.sqrt(told.approximation + told.sampling) for told in self.diagnoses)
         single = (

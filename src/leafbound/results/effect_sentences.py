@@ -32,6 +32,9 @@ EFFECT_SENTENCES = {
     "thin_dose": "For {share:.0%} of the rows the {cause}, so their effect is extrapolated. The interval allows for "
     "that.",
     "safer_averages": "The data do support the averages over {targets:listing}.",
+    "leftover": "The features bear on the {what} and the outcome in ways that these {units} show only in part, which "
+    "may move every effect by about {size:figure}. The intervals allow for that much, but not for a pattern too fine "
+    "to show at all.",
     "small_arm": "The arm {arm!r} is worth only {size:,.0f} {units}.",
     "good_overlap": "Overlap is good: nearly every row has comparable rows with another {what}.",
     "known_propensity": "The propensity was given, and is used as it is.",
