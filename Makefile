@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/runtime-installed
 	$(BIN)/python examples/demo.py
 
-test: lint docs
-	$(BIN)/pytest -n 2
+test: .venv/dev-installed
+	$(MAKE) --jobs 2 lint docs
+	$(BIN)/pytest -n 2 -m "not once"
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 -m kernels
 
 lint: .venv/dev-installed

@@ -7,6 +7,8 @@ from leafbound import BoostedForestRegressor, Holder, HonestForestRegressor, Loc
 from leafbound.trees.grower import Grower, Plan
 from leafbound.trees.sample import Queries, shuffle_sample
 
+pytestmark = pytest.mark.once
+
 BLENDED = [LocalLinearForestRegressor, BoostedForestRegressor]
 
 

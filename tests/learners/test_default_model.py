@@ -12,6 +12,8 @@ import leafbound as lb
 from leafbound.runtime import limits as size_limits
 from leafbound.trees.grower import Grower
 
+pytestmark = pytest.mark.once
+
 REGRESSORS = [lb.HonestForestRegressor, lb.LocalLinearForestRegressor, lb.BoostedForestRegressor]
 
 

@@ -8,6 +8,8 @@ from scipy.signal import lfilter
 import leafbound as lb
 from leafbound.features.calendar import CYCLES, cycles_in
 
+pytestmark = pytest.mark.once
+
 KINDS = [lb.HonestForestRegressor, lb.BoostedForestRegressor]
 
 

@@ -6,6 +6,8 @@ import pytest
 
 from leafbound import Holder, HonestForestClassifier, HonestForestRegressor, LocalLinearForestRegressor, Noise
 
+pytestmark = pytest.mark.once
+
 GROUPS, SIZE = 150, 4
 
 

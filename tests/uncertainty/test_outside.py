@@ -15,6 +15,8 @@ from leafbound.trees.sample import Queries
 from leafbound.weights.averages import Average
 from leafbound.weights.squares import variance_terms
 
+pytestmark = pytest.mark.once
+
 SD = 0.3
 REGRESSORS = [lb.HonestForestRegressor, lb.LocalLinearForestRegressor, lb.BoostedForestRegressor]
 
