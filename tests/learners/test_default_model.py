@@ -175,6 +175,14 @@ def test_a_plain_forest_without_a_share_is_grown_once_and_only_when_needed(monke
     assert not calls
 
 
+def test_a_forest_that_only_finds_neighbours_draws_a_bounded_number_of_rows(monkeypatch):
+    monkeypatch.setattr("leafbound.model.ROWS_PER_NEIGHBOUR_TREE", 200)
+    rng, X, _ = design(1000)
+    y = X[:, 0] + rng.normal(size=1000)
+    models = boosted(), boosted(max_samples=0.5), lb.HonestForestRegressor(30, random_state=0)
+    assert [model.fit(X, y).model_.plan.share for model in models] == [0.2, 0.5, 0.6]
+
+
 def test_a_large_fit_does_not_depend_on_the_threads():
     rng, X, Q = design(100_000, 3)
     y = (X[:, 0] > 0.5) * (X[:, 1] > 0.3) + X[:, 2] + rng.normal(size=100_000)

@@ -145,10 +145,8 @@ class ShardedModel(Shards):
         voters = [first]
         for more, new_y, also_outside in answers:
             total, outside, voters = total.add(more), outside & also_outside, [*voters, new_y][:_MOST_VOTERS]
-        errors, median = (
-            self._errors(queries, total.sums),
-            np.median(voters if len(voters) % 2 else voters[:-1], axis=0),
-        )
+        errors = self._errors(queries, total.sums)
+        median = np.median(voters if len(voters) % 2 else voters[:-1], axis=0)
         return predictions(
             request, errors, self.formula.limits(errors, request.level, request.side), median, outside, self.basis
         )

@@ -1,13 +1,13 @@
 """What an estimate rests on, and what the data say of that."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy.special import chdtrc
 
 from leafbound.constants import effects as C
 from leafbound.effects.model import CausalModel
-from leafbound.effects.scores import targets_of
+from leafbound.effects.scores import Estimate, targets_of
 from leafbound.effects.study import Study
 from leafbound.results.findings import Finding, found
 from leafbound.runtime.arrays import Floats
@@ -83,9 +83,9 @@ def overlap_faults(model: CausalModel, k: int, over: str = "all") -> Iterator[Fi
         yield found("safer_averages", targets=safer)
 
 
-def leftover_faults(model: CausalModel, k: int) -> Iterator[Finding]:
-    """Whether the allowance for confounding is most of the average's variance."""
-    if 2 * (leftover := model.comparisons[k].leftover) ** 2 > model.average(k).std_error ** 2:
+def leftover_faults(model: CausalModel, k: int, averages: Iterable[Estimate]) -> Iterator[Finding]:
+    """Where the allowance for confounding is most of the variance of one of these averages."""
+    if 2 * (leftover := model.comparisons[k].leftover) ** 2 > min(each.std_error for each in averages) ** 2:
         yield found("leftover", what=assigned_name(model.study), size=leftover, units=model.study.sample.unit_name)
 
 

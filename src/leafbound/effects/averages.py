@@ -117,7 +117,8 @@ def state_subgroups(model: CausalModel, parts: list[Subgroups], over: str, by: s
     """`parts` has an entry for each arm. The model supplies what they rest on."""
     arms, reach, units = range(len(parts)), reach_of(model), model.study.sample.unit_name
     findings = [*(fault for k in arms for fault in overlap_faults(model, k, over)), *small_arms(model)]
-    findings += [*(fault for k in arms for fault in leftover_faults(model, k)), *assumptions(model)]
+    findings += [fault for k in arms for fault in leftover_faults(model, k, parts[k].found.values())]
+    findings += assumptions(model)
     entries = [Entry(arm_label(model, k), *pair, reach) for k in arms for pair in parts[k].found.items()]
     if by is None:
         return effects(entries, level, len(arms) == 1, findings=tuple(findings))

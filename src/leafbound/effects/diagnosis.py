@@ -96,7 +96,7 @@ def diagnose_effects(model: CausalModel, k: int, pooled: tuple[Estimate, Errors]
     findings = [*average.findings, found("effect_spread", spread=spread, risk=risk, basis=model.basis)]
     if 0 < risk < np.inf:
         findings.append(found("effect_shares", share=approximation / risk, units=sample.unit_name))
-    findings += [*faults, *leftover_faults(model, k), *small_arms(model), *contradictions(study)]
+    findings += [*faults, *leftover_faults(model, k, [mean]), *small_arms(model), *contradictions(study)]
     assumed = [*assumptions(model), found("assumes_before")]
     if model.bounds:
         assumed += [found("assumes_statements", statements=model.statements)]

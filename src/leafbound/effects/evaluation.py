@@ -63,10 +63,8 @@ def evaluate_effects(new: CausalModel, k: int, predicted: Floats, sign: int, lev
     """`new` was fitted to the new rows alone, and `predicted` is in the order of its sample."""
     sample, average = new.study.sample, state_average(new, k, new.average(k), level)
     slope = effects([Entry("", "", slope_on(new, k, predicted).beside(new.average(k)))], level, scalar=True)
-    ranking, mean = (
-        judge_ranking(new, k, [Ranked(slice(0, sample.size), predicted)], sign, level),
-        sample.mean(predicted),
-    )
+    ranking = judge_ranking(new, k, [Ranked(slice(0, sample.size), predicted)], sign, level)
+    mean = sample.mean(predicted)
     findings = [*average.findings, found("effect_predicted", predicted=mean)]
     findings += [found("effect_slope", **slope._figures(level))] * bool(slope.std_error) + [*ranking.findings]
     return EffectEvaluation(average, float(mean), slope, ranking, tuple(findings), sentences(findings))

@@ -73,7 +73,10 @@ class CausalModel(Recomputes):
         return self.with_allowances(k, queries, comparison.model.error_model.errors(comparison.own(queries)))
 
     def with_allowances(self, k: int, queries: Queries, errors: Errors) -> Errors:
-        """A model sees neither that one arm is absent nor what confounding is left. No effect is surer than all."""
+        """For what the effect's model cannot see: an arm that is absent, and confounding that is left.
+
+        No single effect counts as surer than their mean.
+        """
         if self.bounds:
             return errors
         comparison, thinness = self.comparisons[k], np.clip(2 * (1 - self.overlap(k, queries) / C.THIN), 0, 1)

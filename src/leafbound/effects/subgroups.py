@@ -32,10 +32,8 @@ class Subgroups(NamedTuple):
         """Each subgroup less each earlier one."""
         labels, found, full = list(self.found), list(self.found.values()), self._full()
         for a, b in combinations(range(len(found)), 2):
-            error, freedom = (
-                np.sqrt(max(full[a, a] + full[b, b] - 2 * full[a, b], 0)),
-                min(found[a].freedom, found[b].freedom),
-            )
+            error = np.sqrt(max(full[a, a] + full[b, b] - 2 * full[a, b], 0))
+            freedom = min(found[a].freedom, found[b].freedom)
             yield (
                 f"{labels[b]} less {labels[a]}",
                 Estimate(found[b].estimate - found[a].estimate, error, freedom, _NO_INFLUENCE),

@@ -99,7 +99,8 @@ class ColumnReader:
             self._check_unit(units)
         elif values.null_count < len(values):
             self._unit = ""
-        if self._unit == "" and self.feature.takes_percent(values) and self._position in self._source.percents():
+        percents = self._source.percents
+        if percents and self._unit == "" and self.feature.takes_percent(values) and self._position in percents():
             values, self._unit = pc.round(pc.multiply(values, 100), 12), "%"  # A workbook stores 10% as 0.1.
         return values
 

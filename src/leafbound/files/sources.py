@@ -40,7 +40,7 @@ class Source(NamedTuple):
     notes: list[str]
     separator: str | None = None
     is_text: bool = True
-    percents: Callable[[], set[int]] = set  # the positions of the columns that show 0.1 as 10%
+    percents: Callable[[], set[int]] | None = None  # the positions of a workbook's columns that show 0.1 as 10%
 
 
 def open_source(path: StrPath, options: TableOptions) -> Source:

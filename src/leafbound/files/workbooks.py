@@ -50,7 +50,7 @@ def workbook_source(path: Path, options: TableOptions) -> Source:
     notes = header_notes(header_row)
     if options.sheet is None and len(titles) > 1:
         notes.append(f"Read the sheet {title!r} of {titles}. --sheet chooses another.")
-    percents = cache(partial(_percents, path, title, header_row)) if _is_xlsx(path) else set
+    percents = cache(partial(_percents, path, title, header_row)) if _is_xlsx(path) else None
     return Source(place, names, partial(gather, blocks, place), notes, percents=percents)
 
 

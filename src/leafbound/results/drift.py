@@ -66,10 +66,8 @@ def find_moved(schema: Schema, sample: Sample, X: Floats, weight: Floats | None)
 def _design_effect(events: Bools, weight: Floats, unit: Ints, thinning: float) -> float:
     """The most by which groups raise the variance of a share. A whole group is `thinning` times as large."""
     terms = (events - (events @ weight)[:, None]) * weight
-    by_row, by_unit = (
-        (terms**2).sum(axis=1),
-        (np.add.reduceat(terms, np.unique(unit, return_index=True)[1], 1) ** 2).sum(1),
-    )
+    by_row = (terms**2).sum(axis=1)
+    by_unit = (np.add.reduceat(terms, np.unique(unit, return_index=True)[1], 1) ** 2).sum(1)
     effect = np.divide(by_unit, by_row, out=np.ones_like(by_row), where=by_row > 1e-20).max()
     return thinning * max(float(effect), 1)
 

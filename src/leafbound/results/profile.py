@@ -136,10 +136,8 @@ def profile(
         for k, setting in zip(held, settings, strict=True)
     ]
     estimate, std_error, lower, upper = answers[..., 0] if single_output else answers
-    value, curve = (
-        schema.decode_values(j, points[:, -1]),
-        np.repeat([", ".join(c) for c in product(*labels)], len(grid)),
-    )
+    value = schema.decode_values(j, points[:, -1])
+    curve = np.repeat([", ".join(c) for c in product(*labels)], len(grid))
     return Profile(estimate, std_error, lower, upper, model.basis, schema.names[j], value, curve)
 
 

@@ -112,10 +112,8 @@ def read_by(by: Any, X: Any, schema: Schema, weight: Floats | None) -> By | None
     if by is None:
         return None
     table = as_table(X)
-    names, keep = (
-        table.names or schema.names,
-        np.ones(table.shape[0], bool) if weight is None else weight / weight.max() > 0,
-    )
+    names = table.names or schema.names
+    keep = np.ones(table.shape[0], bool) if weight is None else weight / weight.max() > 0
     if not isinstance(by, str | int | np.integer):
         return by_values(by, keep)
     if by not in (names if isinstance(by, str) else range(len(names))):
@@ -161,10 +159,8 @@ def falling_short(by: By, losses: Losses, weight: Floats, level: float, unit_siz
     """
     part, labels = by.cut
     total, allowed = np.bincount(part, weight), 1 - level
-    missed, units = (
-        np.bincount(part, weight * losses.missed) / total,
-        total**2 / np.bincount(part, weight**2) / unit_size,
-    )
+    missed = np.bincount(part, weight * losses.missed) / total
+    units = total**2 / np.bincount(part, weight**2) / unit_size
     # The arcsine makes a share's variance 1/4n, and its tail nearly normal even for few rows.
     excess = 2 * np.sqrt(units) * (np.arcsin(np.sqrt(missed.clip(0, 1))) - np.arcsin(np.sqrt(allowed)))
     is_short = (excess > -ndtri(_CHANCE / len(labels))) & (missed > _MATERIAL * allowed)

@@ -85,10 +85,8 @@ def sensitivity(model: Model, queries: Queries, multiples: Floats, level: float,
     errors, _, noise = _certified(model, queries, single)
     query, multiple = np.repeat(np.arange(queries.size), len(multiples)), np.tile(multiples, queries.size)
     bias = (np.where(multiple > 0, np.sqrt(errors.approximation[query]).T, 0) * multiple).T  # 0 × ∞ is 0 here.
-    prediction, reach = (
-        errors.prediction[query],
-        half_width(bias, np.sqrt(errors.sampling[query]), 1 - level, noise.tails),
-    )
+    prediction = errors.prediction[query]
+    reach = half_width(bias, np.sqrt(errors.sampling[query]), 1 - level, noise.tails)
     lower, upper = model.error_model.formula.range.clip(np.array([prediction - reach, prediction + reach]))
     return Sensitivity(query, multiple, prediction, lower, upper, model.statements)
 

@@ -35,10 +35,8 @@ def cut(feature: Feature, x: Floats, ranges: int, levels: int, fewest_rows: int 
     values, sizes = np.unique(known, return_counts=True)
     if feature.levels or (len(values) <= min(_FEW_VALUES, levels) and (sizes >= fewest_rows).all()):
         named = values[np.sort(commonest(sizes, levels, fewest_rows))]
-        key, labels = (
-            np.where(np.isin(x, named), np.searchsorted(named, x), len(named)),
-            [*spelled(feature, named), RARER],
-        )
+        key = np.where(np.isin(x, named), np.searchsorted(named, x), len(named))
+        labels = [*spelled(feature, named), RARER]
     else:
         edges = round_quantiles(known, np.arange(1, ranges) / ranges, 0.15 / ranges)
         key, ends = np.searchsorted(edges, x), spelled(feature, edges, EXACT)

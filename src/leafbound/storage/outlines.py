@@ -78,10 +78,8 @@ def write_outline(file: Writer, model: Model, best: Blend | None) -> Record:
 
 def read_outline(file: Reader, record: Record, estimand: type[Estimand], **fields: Any) -> tuple[Model, Blend]:
     """A model with these further `fields`, and its best blend."""
-    sample, units = (
-        _read_sample(file, record, fields["schema"].level_counts),
-        whole("units", record["units"], smallest=2),
-    )
+    sample = _read_sample(file, record, fields["schema"].level_counts)
+    units = whole("units", record["units"], smallest=2)
     forests, (outputs, features) = BareFormat(sample), (sample.y.shape[1], sample.X.shape[1])
     plain = PlainForest(estimand(sample), Growth(forests.read(file, "forest", Honesty.UNSPLIT), Plan(1, 1.0), None))
     blend = Blend(plain, read_parts(file, forests, record["parts"], plain, PARTS), PARTS, Link[record["link"].upper()])
@@ -129,16 +127,12 @@ def _read_sample(file: Reader, record: Record, level_counts: Ints) -> Sample:
     rows, outputs, features = whole("rows", record["rows"]), whole("outputs", record["outputs"]), len(level_counts)
     check_limit("rows", rows)
     check_limit("outputs", outputs)
-    X, (mean, deviation) = (
-        file.vector("outline/X", 3 * features).reshape(3, -1),
-        file.finite("outline/moments", 2, features),
-    )
+    X = file.vector("outline/X", 3 * features).reshape(3, -1)
+    mean, deviation = file.finite("outline/moments", 2, features)
     is_whole = np.isfinite(X[:2]).all() and not np.isinf(X).any() and not np.isnan(X[2, level_counts > 0]).any()
     require(is_whole and deviation.min() > 0, "the outline of the features is out of range")
-    y, weight = (
-        file.finite("outline/y", 2, outputs)[[0, 0, 0]],
-        np.ones(3) if flag("weighted", record["weighted"]) else None,
-    )
+    y = file.finite("outline/y", 2, outputs)[[0, 0, 0]]
+    weight = np.ones(3) if flag("weighted", record["weighted"]) else None
     bounds = np.arange(min(whole("units", record["units"]), _MOST_UNITS) + 1)
     sample = _Outline(X, y, weight, bounds, np.arange(3), X[:0], level_counts, rows=rows)
     vars(sample.columns).update(mean=mean, deviation=deviation)

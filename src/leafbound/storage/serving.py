@@ -119,10 +119,8 @@ def _shape(file: Reader, record: Record) -> Shape:
     require(knots.min() > 0 and knots.max() <= 1 and (np.diff([knots, scores]) >= 0).all(), "the scores do not rise")
     ends = zip(record["ends"], (-np.inf, np.inf), strict=True)
     floor, ceiling = (open_end if end is None else finite("an end", end) for end, open_end in ends)
-    shape, pulls = (
-        Shape(knots, scores, ndtri(knots), floor, ceiling, flag("discrete", record["discrete"]), 0.0),
-        record["pulls"],
-    )
+    shape = Shape(knots, scores, ndtri(knots), floor, ceiling, flag("discrete", record["discrete"]), 0.0)
+    pulls = record["pulls"]
     return shape._replace(floor_pull=finite("a pull", pulls[0]), ceiling_pull=finite("a pull", pulls[1]))
 
 

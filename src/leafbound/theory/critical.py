@@ -10,13 +10,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from leafbound.docstrings import documented
+from leafbound.runtime.arrays import Floats
 from leafbound.theory.arguments import finite
-
-Floats = NDArray[np.float64]
 
 TAILS = ("any", "subgaussian", "gaussian")
 

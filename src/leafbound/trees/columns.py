@@ -73,10 +73,8 @@ class Columns:
     @cached_property
     def mean(self) -> Floats:
         """Each feature's, over the rows that have it."""
-        lower, unit = (
-            self.box[0],
-            np.ldexp(0.5, np.frexp(self.deviation)[1]),
-        )  # A power of two keeps sums finite, exactly.
+        lower = self.box[0]
+        unit = np.ldexp(0.5, np.frexp(self.deviation)[1])  # A power of two keeps sums finite, exactly.
         return unit * (lower / unit + np.ma.masked_invalid(in_units(self.X, lower, unit)).mean(axis=0).filled(0))
 
     def is_unseen(self, X: Floats) -> Bools:

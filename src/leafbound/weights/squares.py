@@ -28,10 +28,8 @@ def variance_terms(weights: Weights, residuals: Floats, influence: Callable[[Wei
     That factor is set so that the two sums agree on average, over some of the rows.
     """
     sample, forest = weights.sample, weights.forest
-    bounds, weight = (
-        forest.member_bounds[: forest.leaf_bounds[min(_TREES_SEEN, forest.tree_count)] + 1],
-        sample.row_weights,
-    )
+    bounds = forest.member_bounds[: forest.leaf_bounds[min(_TREES_SEEN, forest.tree_count)] + 1]
+    weight = sample.row_weights
     members = forest.members[: bounds[-1]]
     inverse_mass = np.repeat(1 / np.add.reduceat(weight[members], bounds[:-1]), np.diff(bounds))
     # A row in none of these leaves gets the mean.
