@@ -8,8 +8,9 @@ demo: .venv/runtime-installed
 
 test: .venv/dev-installed
 	$(MAKE) --jobs 2 lint docs
-	$(BIN)/pytest -n 2 -m "not once"
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 -m kernels
+	$(BIN)/python -m compileall -q src
+	$(BIN)/pytest -n 2 --dist worksteal -m "not once"
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 --dist worksteal -m kernels
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

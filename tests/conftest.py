@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -36,3 +37,9 @@ def run_python(tmp_path):
         return done
 
     return run
+
+
+def pytest_collection_finish():
+    """The modules and tests last to the end, so the collector need not scan them again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
