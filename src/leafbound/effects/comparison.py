@@ -93,7 +93,7 @@ class Comparison(Recomputes):
     def unsure_by(self) -> float:
         """How far off the effect may be where there is no overlap."""
         mean, (_, treatment, *_) = self.sample.mean, self.residuals
-        spread = mean((self.out_of_bag - mean(self.out_of_bag)) ** 2)
+        spread = self.sample.variance(self.out_of_bag)
         # The noise, for a change of the treatment by two standard deviations: from one arm to the other, if even.
         noise = mean(self.residuals.left_by(self.out_of_bag) ** 2) / np.maximum(
             4 * mean(treatment**2), _SMALLEST_WEIGHT

@@ -91,7 +91,7 @@ def diagnose_effects(model: CausalModel, k: int, pooled: tuple[Estimate, Errors]
     study, sample, effect = model.study, model.study.sample, model.comparisons[k].out_of_bag
     mean, errors = pooled or (model.average(k), model.errors(k, sample.leading(TYPICAL_ROWS)))
     approximation, sampling = (float(sample.mean(term)[0]) for term in (errors.approximation, errors.sampling))
-    spread, risk = float(np.sqrt(sample.mean((effect - sample.mean(effect)) ** 2))), approximation + sampling
+    spread, risk = float(np.sqrt(sample.variance(effect))), approximation + sampling
     average, faults, rare = state_average(model, k, mean), list(overlap_faults(model, k)), _rare_arm(model, k)
     findings = [*average.findings, found("effect_spread", spread=spread, risk=risk, basis=model.basis)]
     if 0 < risk < np.inf:

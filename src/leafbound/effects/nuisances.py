@@ -35,8 +35,7 @@ def learn_mean(sample: Sample, values: Floats, seed: int, link: Link) -> Blend:
 
 def missed_by(blend: Blend) -> Floats:
     """The root mean square of each output's pattern that a fit has missed. One that found none has missed none."""
-    mean, fitted = blend.plain.sample.mean, blend.out_of_bag
-    risk, found = gauged_risk(blend), mean((fitted - mean(fitted)) ** 2)
+    risk, found = gauged_risk(blend), blend.plain.sample.variance(blend.out_of_bag)
     return np.sqrt(risk * ratio(found, found + risk))
 
 

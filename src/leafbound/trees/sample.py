@@ -86,7 +86,7 @@ class Sample(Recomputes):
 
     @cached_property
     def y_variance(self) -> Floats:
-        return self.mean((self.y - self.mean(self.y)) ** 2)
+        return self.variance(self.y)
 
     @property
     def row_weights(self) -> Floats:
@@ -98,6 +98,10 @@ class Sample(Recomputes):
         weights = None if self.weight is None else self.weight[: len(values)]
         # Rounding must not move the mean of a constant.
         return np.clip(np.average(values, axis=0, weights=weights), values.min(axis=0), values.max(axis=0))
+
+    def variance(self, values: Floats) -> Floats:
+        """Their weighted variance about `mean(values)`."""
+        return self.mean((values - self.mean(values)) ** 2)
 
     def standard_error(self, values: Floats) -> Floats:
         """The standard error of `mean(values)`, with the units independent. `values` is (rows, k)."""
