@@ -14,7 +14,7 @@ KERNEL_FOLDERS = [Path(__file__).parent / name for name in ("trees", "weights", 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.path.parent in KERNEL_FOLDERS:
+        if item.path.parent in KERNEL_FOLDERS or item.get_closest_marker("once"):
             item.add_marker(pytest.mark.kernels)
 
 

@@ -42,7 +42,7 @@ from leafbound.uncertainty.response import Recalibration
 from leafbound.uncertainty.risk import Fall
 from leafbound.uncertainty.wild import Tamed
 
-pytestmark = [pytest.mark.kernels, pytest.mark.once, pytest.mark.filterwarnings("ignore")]
+pytestmark = [pytest.mark.once, pytest.mark.filterwarnings("ignore")]
 
 # What the format stores or rebuilds. To add a field, first teach it to leafbound.storage under a new VERSION.
 TAUGHT = {

@@ -12,7 +12,7 @@ from storage.saved_cases import CASES, FIXTURES, fitted, queries, training
 import leafbound as lb
 from leafbound.archive.container import HEADER, Reader
 
-pytestmark = [pytest.mark.kernels, pytest.mark.once, pytest.mark.filterwarnings("ignore")]
+pytestmark = [pytest.mark.once, pytest.mark.filterwarnings("ignore")]
 
 
 def served(model, folder):
