@@ -13,7 +13,7 @@ from leafbound.report.layout import Listing, Section
 from leafbound.report.spelling import beside, percent, quoted, rounded
 from leafbound.report.subject import Subject
 from leafbound.results.profile import Profile
-from leafbound.results.values import MANY_ROWS, round_quantiles, spelled
+from leafbound.results.values import MANY_ROWS, commonest, round_quantiles, spelled
 from leafbound.spelling import counted
 
 _MOST_OUTPUTS, _MOST_PROFILES, _PROFILE_POINTS = 3, 6, 25
@@ -195,8 +195,7 @@ def _shared_values(subject: Subject, j: int) -> np.ndarray:
     feature, x = subject.model.schema.features[j], subject.sample.X[:, j]
     values, sizes = np.unique(known := np.sort(x[~np.isnan(x)]), return_counts=True)
     if feature.kind in ("category", "boolean") or (len(values) <= _PROFILE_POINTS and (sizes >= MANY_ROWS).all()):
-        commonest = np.argsort(-sizes, kind="stable")[:_PROFILE_POINTS]
-        return feature.decode(values[np.sort(commonest[sizes[commonest] >= MANY_ROWS])])
+        return feature.decode(values[np.sort(commonest(sizes, _PROFILE_POINTS, MANY_ROWS))])
     ends = round_quantiles(known, np.array([0.01, 0.99]), 0.008) if len(known) >= MANY_ROWS else known[:0]
     return feature.decode(4 * np.linspace(ends[0] / 4, ends[1] / 4, _PROFILE_POINTS) if len(ends) == 2 else ends)
 

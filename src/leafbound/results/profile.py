@@ -13,6 +13,7 @@ from leafbound.plots.canvas import Axes
 from leafbound.plots.diagnostics import draw_intervals
 from leafbound.plots.profile import draw_profile
 from leafbound.results.tabular import Tabular, one_output
+from leafbound.results.values import commonest
 from leafbound.runtime.arrays import Floats
 from leafbound.trees.sample import Sample
 
@@ -146,7 +147,7 @@ def _default_grid(model: Model, j: int) -> Floats:
     observed = model.sample.X[:, j][~np.isnan(model.sample.X[:, j])]
     distinct, counts = np.unique(observed, return_counts=True)
     if len(distinct) <= _POINTS or model.schema.features[j].levels:
-        return distinct[np.sort(np.argsort(-counts, kind="stable")[:_POINTS])]
+        return distinct[np.sort(commonest(counts, _POINTS, 1))]
     quarters = observed / 4  # Their range cannot overflow.
     low, high = np.quantile(quarters, [0.01, 0.99])
     return 4 * (np.linspace(low, high, _POINTS) if low < high else np.linspace(quarters.min(), quarters.max(), _POINTS))
