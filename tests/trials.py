@@ -19,5 +19,9 @@ def causal(*data, seed=0, **keywords):
     return CausalForest(20, n_jobs=1, random_state=seed).fit(*data, **keywords)
 
 
+def covered(limits, truth):
+    return np.mean((limits[:, 0] <= truth) & (truth <= limits[:, 1]))
+
+
 def holds(answer, truth):
     return bool(np.all((answer.lower <= truth) & (truth <= answer.upper)))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from trials import causal, holds, observational
+from trials import causal, covered, holds, observational
 
 from leafbound import load, save
 from leafbound.cluster import ShardedBoostedRegressor, ShardedCausalForest, ShardedForestRegressor, on_cluster
@@ -17,10 +17,6 @@ TABLE, QUERIES = X.assign(y=y, w=w), observational(seed=1, rows=300)[0]
 def fit(kind, table, *columns, shards=3, **roles):
     data = dd.from_pandas(table, npartitions=3, sort=False)
     return kind(20, n_shards=shards, random_state=0).fit(data, *columns, **roles)
-
-
-def covered(limits, truth):
-    return np.mean((limits[:, 0] <= truth) & (truth <= limits[:, 1]))
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from trials import covered
 
 from leafbound import Holder, Noise, load, save
 from leafbound.cluster import ShardedForestRegressor, on_cluster
@@ -32,10 +33,6 @@ def fit(table, shards=4, parts=3, roles=None, **parameters):
 
 def shards_of(forest):
     return [load(forest.model_.folder / file.name) for file in forest.model_.files]
-
-
-def covered(limits, truth):
-    return np.mean((limits[:, 0] <= truth) & (truth <= limits[:, 1]))
 
 
 def test_the_model_depends_on_neither_the_cluster_nor_the_parts(client, tasks_run, tmp_path):

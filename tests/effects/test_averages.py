@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from trials import causal, holds, observational
+from trials import causal, covered, holds, observational
 
 
 @pytest.fixture(scope="module")
@@ -161,8 +161,7 @@ def test_intervals_allow_for_confounding_that_both_fits_miss():
     assert np.mean([each.estimate for each in averages]) > 1.05
     assert all(holds(each, 1) for each in averages)
     assert all("leftover" in [finding.kind for finding in each.findings] for each in averages)
-    lower, upper = np.vstack([model.predict_interval(X) for model, X in studies]).T
-    assert np.mean((lower <= 1) & (upper >= 1)) > 0.9
+    assert covered(np.vstack([model.predict_interval(X) for model, X in studies]), 1) > 0.9
 
 
 @pytest.mark.parametrize(("propensity", "most"), [(None, 1.05), (0.5, 1.01)])
